@@ -1,0 +1,3 @@
+from bnp_models.command import main
+
+raise SystemExit(main())

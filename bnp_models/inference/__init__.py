@@ -1,0 +1,1 @@
+"""What the samplers share: running chains, diagnosing them and holding their results."""

@@ -1,0 +1,79 @@
+"""The part of an `MCMCKernel` that samplers with a varying number of clusters share."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpyro.infer.mcmc import MCMCKernel
+from numpyro.util import is_prng_key
+
+
+class CapacityKernel(MCMCKernel):
+    """A kernel whose arrays have room for a fixed number of clusters, its capacity.
+
+    A subclass turns the model's arguments into a `problem`, a pytree, and gives a start and a
+    transition for one chain. Its state is a named tuple with the fields `i`, `num_warmup`,
+    `values`, `overflow`, `warned` and `rng_key`.
+
+    A step that needs no more room must give the same result at any larger capacity. The chain
+    runner relies on that when it replays a stretch that overflowed.
+    """
+
+    sample_field = "values"
+    overflow_advice: str
+
+    def __init__(self, model: Callable[..., Any]) -> None:
+        self.model = model
+
+    @abstractmethod
+    def problem(self, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]) -> Any:
+        """The checked data and prior."""
+
+    @abstractmethod
+    def capacity(self, problem: Any) -> int:
+        """The capacity to run at."""
+
+    @abstractmethod
+    def start(self, key: Array, problem: Any, num_warmup: int, given: dict[str, Any]) -> Any:
+        """One chain's first state, with the `given` values."""
+
+    @staticmethod
+    @abstractmethod
+    def step(state: Any, problem: Any, capacity: int) -> Any:
+        """One chain's next state."""
+
+    def init(
+        self, rng_key: Array, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
+    ) -> Any:
+        problem = self.problem(model_args, model_kwargs or {})
+
+        def start(key: Array, given: dict[str, Any]) -> Any:
+            return self.start(key, problem, num_warmup, given)
+
+        return (start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
+
+    def sample(self, state: Any, model_args: Any, model_kwargs: Any) -> Any:
+        problem = self.problem(model_args, model_kwargs or {})
+
+        def step(state: Any) -> Any:
+            return self.step(state, problem, self.capacity(problem))
+
+        state = (step if state.i.ndim == 0 else jax.vmap(step))(state)
+        warn_now = state.overflow & ~state.warned & (state.i > state.num_warmup)
+        lax.cond(jnp.any(warn_now), lambda: jax.debug.callback(self._warn, warn_now), lambda: None)
+        return state._replace(warned=state.warned | warn_now)
+
+    def _warn(self, overflowed: Any) -> None:
+        if np.any(overflowed):
+            warnings.warn(
+                "The chain needed more clusters than it has room for, so its draws are from a "
+                "truncated posterior; the extra field `overflow` marks where. "
+                + self.overflow_advice,
+                RuntimeWarning,
+                stacklevel=1,
+            )

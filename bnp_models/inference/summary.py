@@ -1,0 +1,112 @@
+"""Posterior summaries of scalar quantities, with a verdict on convergence."""
+
+import json
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.inference.arviz_adapter import convergence_figures
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+_MIN_DRAWS = 8
+_DIAGNOSTICS = ("mcse", "ess_bulk", "ess_tail", "r_hat")
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """What was fitted, what was found, and whether to trust it.
+
+    Attributes:
+        facts: The model, the data and the sampling options, by name.
+        table: A row for each quantity. Diagnostics are NaN for one that never varied.
+        converged: Whether every quantity has R-hat at most 1.01 and ESS at least 400.
+        verdict: The same in words, with the reason and the remedy if not.
+    """
+
+    facts: dict[str, Any]
+    table: pd.DataFrame
+    converged: bool
+    verdict: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that JSON can hold, with None for an undefined figure."""
+        quantities = json.loads(self.table.to_json(orient="index", double_precision=15))
+        return self.facts | {
+            "quantities": quantities,
+            "converged": self.converged,
+            "verdict": self.verdict,
+        }
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.facts)) + 2
+        facts = [
+            textwrap.fill(
+                _in_words(value),
+                100,
+                initial_indent=name.replace("_", " ").ljust(width),
+                subsequent_indent=" " * width,
+            )
+            for name, value in self.facts.items()
+            if value not in ([], {})
+        ]
+        formats = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
+        formatters = {name: f"{{:{formats.get(name, '.4g')}}}".format for name in self.table}
+        table = self.table.to_string(formatters=formatters, na_rep="-")  # type: ignore[call-overload]
+        return "\n\n".join(["\n".join(facts), table, textwrap.fill(self.verdict, 100)])
+
+
+def _in_words(value: Any, limit: int = 30) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}: {item}" for name, item in value.items()]
+    if not isinstance(value, list):
+        return str(value)
+    more = f" and {len(value) - limit} more" if len(value) > limit else ""
+    return ", ".join(map(str, value[:limit])) + more
+
+
+def _row(draws: np.ndarray) -> dict[str, float]:
+    low, high = np.quantile(draws, [0.025, 0.975], method="inverted_cdf")
+    row = {"mean": draws.mean(), "sd": draws.std(), "2.5%": low, "97.5%": high}
+    if draws.shape[1] < _MIN_DRAWS or not np.ptp(draws, axis=1).any():
+        return row | dict.fromkeys(_DIAGNOSTICS, np.nan)
+    return row | convergence_figures(draws)
+
+
+def _faults(name: str, draws: np.ndarray, row: pd.Series) -> list[str]:
+    if not np.isfinite(draws).all():
+        return [f"{name} is not finite in some draws"]
+    if not np.ptp(draws, axis=1).any():
+        # R-hat cannot tell chains that agree on one value from chains stuck at different ones.
+        return [f"the chains are stuck at different values of {name}"] if np.ptp(draws) else []
+    ess = np.fmin(row["ess_bulk"], row["ess_tail"])
+    if row["r_hat"] > MAX_R_HAT:
+        return [f"{name} has R-hat {row['r_hat']:.3f}"]
+    return [] if ess >= MIN_ESS else [f"{name} has ESS {ess:.0f}"]
+
+
+def summarize(facts: dict[str, Any], quantities: dict[str, np.ndarray]) -> Summary:
+    """Summarise quantities of shape (chain, draw) that do not depend on the clusters' labels."""
+    quantities = {name: draws.astype(float) for name, draws in quantities.items()}
+    table = pd.DataFrame.from_dict({n: _row(d) for n, d in quantities.items()}, orient="index")
+    num_chains, num_draws = next(iter(quantities.values())).shape
+    if num_draws < _MIN_DRAWS:
+        faults = [f"{num_draws} draws a chain are too few to judge"]
+    else:
+        faults = [f for n, d in quantities.items() for f in _faults(n, d, table.loc[n])]  # type: ignore[arg-type]
+    standard = f"R-hat at most {MAX_R_HAT} and ESS at least {MIN_ESS}"
+    if faults:
+        verdict = (
+            f"NOT CONVERGED: {'; '.join(faults)}. Every quantity needs {standard}. "
+            "Do not report these figures: raise num_warmup and num_samples, and fit again."
+        )
+        return Summary(facts, table, False, verdict)
+    verdict = f"Converged: every quantity that varies has {standard}."
+    if constant := [name for name, draws in quantities.items() if not np.ptp(draws)]:
+        verdict += f" The same in every draw of every chain: {', '.join(constant)}."
+    if num_chains == 1:
+        verdict += " A single chain cannot reveal a mode that it missed; run several to be sure."
+    return Summary(facts, table, True, verdict)

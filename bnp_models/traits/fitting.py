@@ -1,0 +1,97 @@
+"""Fit the trait model in one call."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from scipy import sparse
+
+from bnp_models.inference.chains import Settings, run_chains
+from bnp_models.traits.data import TraitData, check_data
+from bnp_models.traits.families import Family
+from bnp_models.traits.kernel import CollapsedGibbs
+from bnp_models.traits.prior import Prior, resolve_prior
+from bnp_models.traits.problem import make_problem
+from bnp_models.traits.result import TraitFit
+
+INITIAL_CAPACITY = 63
+
+
+def fit(
+    counts: Any,
+    *,
+    groups: Any = None,
+    family: str | type[Family] | None = None,
+    prior: Prior | None = None,
+    unseen: bool = True,
+    num_warmup: int | None = None,
+    num_samples: int | None = None,
+    num_chains: int = 4,
+    thinning: int = 1,
+    seed: int = 0,
+    progress_bar: bool = True,
+) -> TraitFit:
+    """Cluster subjects by their traits, and estimate how many traits nobody has shown.
+
+    Args:
+        counts: Subjects by traits, as an array, a DataFrame or a SciPy sparse matrix.
+        groups: None to learn the groups. For known groups, a column's name or one label for each
+            subject. False for a single group.
+        family: "bernoulli", "poisson", "negative_binomial" or a subclass of `Family`. By default
+            Bernoulli for a table of zeros and ones, and otherwise negative binomial.
+        prior: The hyperparameters, each fixed or learned.
+        unseen: False for the naive model, which takes the observed traits to be all there are.
+        num_warmup: Iterations to discard in each chain. By default a fifth of the default
+            `num_samples`, and at least 500.
+        num_samples: Iterations after warm-up in each chain. By default 10,000, falling to 1,000
+            for large tables.
+        num_chains: Chains, from dispersed starts. They share the machine's cores.
+        thinning: Keep every `thinning`-th iteration.
+        seed: The same seed gives the same draws.
+        progress_bar: Whether to show progress on standard error.
+
+    Examples:
+        >>> import bnp_models as bnp
+        >>> fit = bnp.traits.fit(bnp.datasets.southern_women(), progress_bar=False)
+        >>> fit.summary().converged
+        True
+        >>> fit.labels.shape
+        (18,)
+    """
+    data = check_data(counts, groups, family)
+    resolved = resolve_prior(
+        prior, data.family, int(data.seen.sum()), unseen=unseen, learn_groups=groups is None
+    )
+    cost = _microseconds_an_iteration(data)
+    default_samples = 1000 * int(np.clip(5000 // cost, 1, 10))
+    settings = Settings(
+        num_warmup=max(500, default_samples // 5) if num_warmup is None else num_warmup,
+        num_samples=default_samples if num_samples is None else num_samples,
+        num_chains=num_chains,
+        thinning=thinning,
+        seed=seed,
+    )
+    with jax.enable_x64(True):
+        problem = make_problem(data.counts, data.groups, resolved, data.family, _room(counts, data))
+    draws = run_chains(
+        CollapsedGibbs(max_clusters=INITIAL_CAPACITY),
+        problem,
+        settings,
+        chunk_size=int(np.clip(200_000 // cost, 1, 256)),
+        progress_bar=progress_bar,
+    )
+    return TraitFit(data, resolved, draws, settings)
+
+
+def _microseconds_an_iteration(data: TraitData) -> float:
+    """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
+    (num_subjects, num_traits), values = data.counts.shape, data.counts.data
+    return 30 + 0.3 * num_subjects + num_traits + 0.02 * len(values) + 0.5 * np.sum(values > 1)
+
+
+def _room(counts: Any, data: TraitData) -> int:
+    """Room for the non-zero entries that follows the table's shape, to spare recompilation."""
+    num_cells = data.counts.shape[0] * data.counts.shape[1]
+    if not sparse.issparse(counts):
+        return num_cells
+    return min(num_cells, 2 ** max(20, int(data.counts.nnz).bit_length()))

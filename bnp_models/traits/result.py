@@ -1,0 +1,105 @@
+"""A fitted trait model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from bnp_models.inference.chains import Draws, Settings
+from bnp_models.inference.hyperparameters import describe, is_learned
+from bnp_models.inference.result import ClusteringFit, draws_as_datasets
+from bnp_models.partitions.point_estimate import Loss
+from bnp_models.traits.data import TraitData
+from bnp_models.traits.families import name_of
+from bnp_models.traits.prior import PARTITION_FIELDS
+from bnp_models.traits.theta import draw_theta
+
+
+class TraitFit(ClusteringFit):
+    """The result of `traits.fit`.
+
+    With known groups, `labels` and `coclustering` describe those groups, and `labels` indexes
+    `data.group_names`.
+
+    Attributes:
+        data: The checked counts, with their names, groups and family.
+        prior: Every hyperparameter of the model, with defaults filled in.
+    """
+
+    def __init__(
+        self, data: TraitData, prior: dict[str, Any], draws: Draws, settings: Settings
+    ) -> None:
+        self.data, self.prior = data, prior
+        datasets = draws_as_datasets(
+            draws, {"z": ["subject"]}, {"subject": _coordinate(data.subjects)}
+        )
+        fixed = [name for name in PARTITION_FIELDS if name in prior and not is_learned(prior[name])]
+        datasets["posterior"] = datasets["posterior"].drop_vars(fixed)
+        super().__init__(datasets, settings)
+
+    @property
+    def zero_columns(self) -> list[Any]:
+        """The columns that no subject shows. They are unseen traits, and not among the k."""
+        return self.data.traits[~self.data.seen].tolist()
+
+    def _partition_draws(self) -> NDArray[np.integer]:
+        return super()._partition_draws() if self.data.groups is None else self.data.groups[None]
+
+    def point_estimate(self, loss: Loss = "vi") -> NDArray[np.intp]:
+        if self.data.groups is None:
+            return super().point_estimate(loss)
+        return self.data.groups.astype(np.intp)
+
+    def trait_parameters(self, num_draws: int = 250, *, seed: int = 0) -> xr.Dataset:
+        """Draw each group's theta for the observed and for the unseen traits.
+
+        Args:
+            num_draws: How many evenly spaced draws of each chain to use.
+            seed: The seed for the draws of theta.
+
+        Returns:
+            Those draws of the posterior, with `theta` (chain, draw, group, trait) and
+            `theta_unseen` (chain, draw, group, unseen_trait). Learned groups are the clusters of
+            each draw's own `z`. NaN pads what a draw does not have.
+        """
+        if num_draws < 1:
+            raise ValueError(f"`num_draws` must be at least 1, got {num_draws}.")
+        stored = self.settings.num_draws
+        chosen = self.posterior.isel(
+            draw=np.linspace(0, stored - 1, min(num_draws, stored)).astype(int)
+        )
+        seen, unseen = draw_theta(self.data, chosen, seed)
+        groups = range(seen.shape[2]) if self.data.group_names is None else self.data.group_names
+        return chosen.assign(
+            theta=(("chain", "draw", "group", "trait"), seen),
+            theta_unseen=(("chain", "draw", "group", "unseen_trait"), unseen),
+        ).assign_coords(
+            group=np.asarray(groups), trait=_coordinate(self.data.traits[self.data.seen])
+        )
+
+    def _facts(self) -> dict[str, Any]:
+        names = self.data.group_names
+        facts = {
+            "model": "trait allocation"
+            if "rate" in self.prior
+            else "latent class, no unseen traits",
+            "family": name_of(self.data.family),
+            "subjects": len(self.data.subjects),
+            "observed_traits": int(self.data.seen.sum()),
+            "zero_columns": [str(name) for name in self.zero_columns],
+            "groups": "learned" if names is None else [str(name) for name in names],
+            "prior": {name: describe(value) for name, value in self.prior.items()},
+        }
+        return facts | (self._partition_facts() if names is None else {})
+
+    def _quantities(self) -> dict[str, np.ndarray]:
+        names = ["num_unseen"] if "rate" in self.prior else []
+        names += [name for name, value in self.prior.items() if is_learned(value)]
+        partition = self._partition_quantities() if self.data.groups is None else {}
+        return partition | {name: self.posterior[name].to_numpy() for name in names}
+
+
+def _coordinate(names: pd.Index) -> np.ndarray:
+    return names.to_flat_index().to_numpy()
