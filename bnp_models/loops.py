@@ -29,7 +29,9 @@ def as_one_routine(function: Callable[..., T]) -> Callable[..., T]:
         return function
 
     def hinted(*args: Any) -> T:
-        # XLA aborts on a routine with an unused argument, so hand every argument back.
+        # XLA aborts on a routine with an unused argument. So every argument is handed back, and
+        # barriers keep constants from being folded in and the returned ones from being dropped.
+        args = lax.optimization_barrier(args)
         both = jax.jit(lambda *args: (function(*args), lax.optimization_barrier(args)))(*args)
         both = set_xla_metadata(both, xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(both)[0]

@@ -94,7 +94,12 @@ class _Chunk(MCMCKernel):
         return loop(0, steps, advance, state._replace(draw=state.draw + 1))
 
 
-@partial(jax.jit, static_argnames=("step", "statistics", "capacity", "room"))
+# The highest optimisation level compiles more slowly, and runs no faster.
+@partial(
+    jax.jit,
+    static_argnames=("step", "statistics", "capacity", "room"),
+    compiler_options={"xla_backend_optimization_level": 2},
+)
 def _run_chunk(
     state: Any,
     problem: Any,

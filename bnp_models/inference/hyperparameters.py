@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 from numpyro.distributions import Distribution
@@ -18,7 +19,11 @@ def is_learned(value: Any) -> bool:
 
 def declare(name: str, value: Any) -> Any:
     """The hyperparameter's site in a NumPyro program."""
-    return numpyro.sample(name, value) if is_learned(value) else numpyro.deterministic(name, value)
+    if not is_learned(value):
+        return numpyro.deterministic(name, value)
+    # Draws from a vague prior can underflow to 0, which is outside its support.
+    drawn, floor = numpyro.sample(name, value), 1e3 * jnp.finfo(jnp.result_type(float)).tiny
+    return jnp.where(jnp.abs(drawn) < floor, floor, drawn)
 
 
 def value_range(value: Any) -> tuple[float, float]:

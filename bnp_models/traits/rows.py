@@ -37,6 +37,11 @@ class Rows(NamedTuple):
     def num_subjects(self) -> int:
         return len(self.bounds) // 2
 
+    @property
+    def spare_moves(self) -> Array:
+        """How many other moves of one kind cost little beside a sweep of this table."""
+        return 1 + (self.num_subjects + self.num_larger) // 128
+
     def span(self, subject: Array) -> tuple[Array, Array, Array]:
         """Where a subject's ones start, where its larger counts start, and where those end."""
         start, middle, stop = (read(self.bounds, 2 * subject + offset) for offset in range(3))

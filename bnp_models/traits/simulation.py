@@ -22,9 +22,6 @@ def latent_traits(
 ) -> Array:
     """Counts of `num_traits` traits, or of as many as fit, shown or not; then zeros."""
     theta_key, count_key = jax.random.split(key)
-    # A vague prior gives hyperparameters that underflow, and the logs of their draws must not.
-    floor = jnp.finfo(as_float(0).dtype).tiny * 1e3
-    family = jax.tree.map(lambda value: jnp.maximum(as_float(value), floor), family)
     theta = jnp.asarray(family.theta_prior().sample(theta_key, (len(groups), num_columns)))
     counts = as_float(family.likelihood(theta[compact_labels(groups)]).sample(count_key))
     counts = jnp.where((counts >= 0) & (counts < MAX_SIMULATED_COUNT), counts, MAX_SIMULATED_COUNT)

@@ -9,7 +9,7 @@ from jax import Array
 from numpyro.distributions.transforms import biject_to
 
 from bnp_models.inference.slice_sampling import Axes, adapt_axes, initial_axes
-from bnp_models.loops import as_index, as_one_routine, when
+from bnp_models.loops import as_index, as_one_routine, loop, when
 from bnp_models.numerics import as_float
 from bnp_models.partitions.pitman_yor import compact_labels
 from bnp_models.traits.moves.clusters import Clusters, gather_clusters, labels_by_first_appearance
@@ -38,6 +38,7 @@ class State(NamedTuple):
         overflow: Whether the last iteration refused a cluster for want of room.
         warned: Whether this chain has given its warning about overflow.
         axes: The tuning of the hyperparameter updates.
+        attempts: Split-merge proposals an iteration.
     """
 
     i: Array
@@ -49,6 +50,7 @@ class State(NamedTuple):
     overflow: Array
     warned: Array
     axes: Axes
+    attempts: Array
     rng_key: Array
 
 
@@ -83,6 +85,7 @@ def initial_state(
         overflow=no,
         warned=no,
         axes=initial_axes(len(problem.learned)),
+        attempts=as_index(1),
         rng_key=jax.random.fold_in(key, 1),
     )
 
@@ -98,8 +101,13 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
     def move_partition(carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
         parameters = parameters_at(problem.family, values)
         clusters, overflow = gibbs_sweep(sweep_key, carry[0], rows, parameters, capacity)
-        clusters, outcome = split_merge(jump_key, clusters, rows, parameters, capacity)
-        return clusters, outcome._replace(overflow=outcome.overflow | overflow)
+
+        def attempt(index: Array, carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
+            key = jax.random.fold_in(jump_key, index)
+            clusters, outcome = split_merge(key, carry[0], rows, parameters, capacity)
+            return clusters, jax.tree.map(jnp.logical_or, outcome, carry[1])
+
+        return loop(0, state.attempts, attempt, (clusters, Outcome(no, no, overflow)))
 
     if problem.groups is None and rows.num_subjects > 1:
         settled = state.i >= jnp.minimum(_SETTLING_ITERATIONS, state.num_warmup // 4)
@@ -122,7 +130,13 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
 def next_state(state: State, problem: Problem, capacity: int) -> State:
     """One iteration: a sweep, a split or merge, the hyperparameters, and the unseen traits."""
     moved, position = as_one_routine(partial(_apply_moves, capacity))(state, problem)
-    if not problem.learned:
-        return moved
     tuning = state.i < state.num_warmup
-    return moved._replace(axes=when(tuning, lambda a: adapt_axes(a, position, state.i), state.axes))
+    if problem.groups is None:
+        # A proposal's cost falls with the number of clusters. That may decide how many to make
+        # only during warm-up: afterwards it would bias the number of clusters.
+        attempts = jnp.minimum(moved.values["num_clusters"], problem.rows.spare_moves)
+        moved = moved._replace(attempts=jnp.where(tuning, attempts, state.attempts))
+    if problem.learned:
+        axes = when(tuning, lambda axes: adapt_axes(axes, position, state.i), state.axes)
+        moved = moved._replace(axes=axes)
+    return moved

@@ -55,10 +55,10 @@ def _position_of(values: dict[str, Array], clusters: Clusters, problem: Problem)
 
 def _updates_an_iteration(problem: Problem) -> Array:
     """One for each axis, or fewer where they would take longer than the sweep."""
-    rows, num_axes = problem.rows, as_index(len(problem.learned))
+    num_axes = as_index(len(problem.learned))
     if problem.groups is not None:
         return num_axes
-    return jnp.minimum(1 + (rows.num_subjects + rows.num_larger) // 128, num_axes)
+    return jnp.minimum(problem.rows.spare_moves, num_axes)
 
 
 def update_hyperparameters(

@@ -128,7 +128,7 @@ def _compare(
     `count` and `log_p0` belong to the present partition, which has the union if `is_split`.
     """
     sizes = jnp.append(sizes, sizes.sum())
-    totals = jnp.concatenate([totals, totals.sum(axis=0, keepdims=True)])
+    totals = jnp.concatenate([totals, totals[:1] + totals[1:]])
     signs = jnp.array([1.0, 1.0, -1.0])
     cells = distinct_cells(totals, sizes, signs, as_index(3), rows.seen)
     change, p0_change = sum_log_marginals(cells, parameters.family)
