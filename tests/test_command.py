@@ -101,7 +101,8 @@ def test_importing_leaves_jax_alone_and_arviz_unloaded():
     script = (
         "import sys, jax, bnp_models\n"
         "jax.config.update('jax_num_cpu_devices', 3)\n"
-        "print(jax.device_count(), jax.config.jax_enable_x64, {'arviz', 'matplotlib'} & set(sys.modules))"
+        "loaded = {'arviz', 'matplotlib'} & set(sys.modules)\n"
+        "print(jax.device_count(), jax.config.jax_enable_x64, loaded)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

@@ -43,7 +43,8 @@ class Settings:
             most = 2**63 - 1 if option.name == "seed" else 10**9
             if not isinstance(value, Integral) or not least <= int(value) <= most:
                 raise ValueError(
-                    f"`{option.name}` must be a whole number from {least} to {most:,}, got {value!r}."
+                    f"`{option.name}` must be a whole number from {least} to {most:,}, "
+                    f"got {value!r}."
                 )
             object.__setattr__(self, option.name, int(value))
         if self.num_samples < self.thinning:

@@ -75,7 +75,7 @@ class ClusteringFit(Fit):
 
     @cached_property
     def labels(self) -> NDArray[np.intp]:
-        """A cluster for each row: the partition with the least expected variation of information."""
+        """Each row's cluster, in the partition of least expected variation of information."""
         return self.point_estimate("vi")
 
     def point_estimate(self, loss: Loss = "vi") -> NDArray[np.intp]:

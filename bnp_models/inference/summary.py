@@ -44,28 +44,31 @@ class Summary:
     def __repr__(self) -> str:
         width = max(map(len, self.facts)) + 2
         facts = [
-            textwrap.fill(
-                _in_words(value),
-                100,
-                initial_indent=name.replace("_", " ").ljust(width),
-                subsequent_indent=" " * width,
-            )
+            name.replace("_", " ").ljust(width) + f"\n{'':{width}}".join(_lines(value, 100 - width))
             for name, value in self.facts.items()
             if value not in ([], {})
         ]
         formats = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
         formatters = {name: f"{{:{formats.get(name, '.4g')}}}".format for name in self.table}
-        table = self.table.to_string(formatters=formatters, na_rep="-")  # type: ignore[call-overload]
+        table = self.table.to_string(formatters=formatters, na_rep="-")
         return "\n\n".join(["\n".join(facts), table, textwrap.fill(self.verdict, 100)])
 
 
-def _in_words(value: Any, limit: int = 30) -> str:
+def _lines(value: Any, width: int, limit: int = 30) -> list[str]:
+    """A fact in words, broken between its items."""
     if isinstance(value, dict):
         value = [f"{name}: {item}" for name, item in value.items()]
-    if not isinstance(value, list):
-        return str(value)
-    more = f" and {len(value) - limit} more" if len(value) > limit else ""
-    return ", ".join(map(str, value[:limit])) + more
+    items = [str(item) for item in value] if isinstance(value, list) else [str(value)]
+    if len(items) > limit:
+        items[limit:] = [f"and {len(items) - limit} more"]
+    lines = items[:1]
+    for item in items[1:]:
+        lines[-1] += ","
+        if len(lines[-1]) + len(item) + 2 > width:
+            lines.append(item)
+        else:
+            lines[-1] += f" {item}"
+    return lines
 
 
 def _row(draws: np.ndarray) -> dict[str, float]:
@@ -96,7 +99,7 @@ def summarize(facts: dict[str, Any], quantities: dict[str, np.ndarray]) -> Summa
     if num_draws < _MIN_DRAWS:
         faults = [f"{num_draws} draws a chain are too few to judge"]
     else:
-        faults = [f for n, d in quantities.items() for f in _faults(n, d, table.loc[n])]  # type: ignore[arg-type]
+        faults = [f for n, d in quantities.items() for f in _faults(n, d, table.loc[n])]
     standard = f"R-hat at most {MAX_R_HAT} and ESS at least {MIN_ESS}"
     if faults:
         verdict = (

@@ -103,6 +103,6 @@ def number_groups(groups: Any, subjects: pd.Index) -> tuple[np.ndarray, pd.Index
     codes, names = pd.factorize(labels, sort=True)
     if (codes < 0).any():
         raise ValueError(
-            f"The group label of {name_at('row', subjects, codes.argmin())} is missing."
+            f"The group label of {name_at('row', subjects, int(codes.argmin()))} is missing."
         )
     return codes.astype(np.int32), pd.Index(names)

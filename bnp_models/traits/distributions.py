@@ -54,7 +54,8 @@ class _CountTable(Distribution):
     """What the two laws share: a family, groups, and batching over tables."""
 
     support = constraints.independent(constraints.nonnegative_integer, 2)
-    pytree_data_fields = ("family", "groups")
+    pytree_data_fields: tuple[str, ...] = ("family", "groups")
+    groups: Any
 
     def __init__(self, family: Family, groups: Any, num_columns: int) -> None:
         for name, value in vars(family).items():
@@ -120,7 +121,7 @@ class TraitAllocation(_CountTable):
     def unseen_rate(self) -> Array:
         """rate P0: the Poisson mean of the number of unseen traits, whatever was observed."""
         sizes = jnp.bincount(compact_labels(self.groups), length=len(self.groups))
-        return self.rate * jnp.exp(self.family.log_miss(as_float(sizes)).sum())
+        return as_float(self.rate) * jnp.exp(self.family.log_miss(as_float(sizes)).sum())
 
     def is_clipped(self, tables: Array) -> Array:
         return super().is_clipped(tables) | jnp.any(tables[..., -1] > 0, axis=-1)

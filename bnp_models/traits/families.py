@@ -126,7 +126,7 @@ class Poisson(Family):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Family):
-    """Overdispersed counts, P(x) = C(x + r - 1, x) theta^x (1 - theta)^r, with theta ~ Beta(a, b)."""
+    """Counts with P(x) = C(x + r - 1, x) theta^x (1 - theta)^r, and theta ~ Beta(a, b)."""
 
     a: ArrayLike
     b: ArrayLike

@@ -52,6 +52,7 @@ def pack_rows(counts: sparse.csr_array | Array, max_count: float, room: int = 0)
     """Pack a checked sparse table, or a traced dense one, with room for at least `room` entries."""
     num_subjects, num_columns = counts.shape
     xp: Any
+    seen: Any
     if isinstance(counts, sparse.csr_array):
         xp, entries = np, counts.tocoo()
         subjects, traits, values = entries.row, entries.col, entries.data

@@ -119,7 +119,7 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
     if "rate" in draw:
         draw["num_unseen"] = jax.random.poisson(unseen_key, draw["rate"] * jnp.exp(update.log_p0))
     if problem.groups is None:
-        draw |= {"z": labels_by_first_appearance(clusters), "num_clusters": clusters.count}
+        draw |= {"z": labels_by_first_appearance(clusters), "num_clusters": clusters.num_clusters}
     moved = state._replace(
         i=state.i + 1, values=draw, lp=update.log_density, rng_key=next_key, **outcome._asdict()
     )

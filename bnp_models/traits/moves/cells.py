@@ -13,7 +13,7 @@ _COMMON_TOTALS = 128
 
 
 class Cells(NamedTuple):
-    """The first `count` entries are distinct (total, size) pairs.
+    """The first `length` entries are distinct (total, size) pairs.
 
     `in_observed` and `in_p0` say how often each pair's log marginal occurs among the observed
     traits' and in log P0.
@@ -23,7 +23,7 @@ class Cells(NamedTuple):
     sizes: Array
     in_observed: Array
     in_p0: Array
-    count: Array
+    length: Array
 
 
 def distinct_cells(totals: Array, sizes: Array, signs: Array, count: Array, seen: Array) -> Cells:
@@ -33,7 +33,7 @@ def distinct_cells(totals: Array, sizes: Array, signs: Array, count: Array, seen
 
     def add_cluster(slot: Array, carry: Carry) -> Carry:
         cells, places = carry
-        start, size, sign = cells.count, read(sizes, slot), read(signs, slot)
+        start, size, sign = cells.length, read(sizes, slot), read(signs, slot)
 
         def add_trait(trait: Array, carry: Carry) -> Carry:
             cells, places = carry
@@ -42,19 +42,19 @@ def distinct_cells(totals: Array, sizes: Array, signs: Array, count: Array, seen
             last = read(places, bucket)
             known = (last >= start) & (total < _COMMON_TOTALS)
             # Reading the place back, after the write, lets XLA update `places` in place.
-            places = write(places, jnp.where(known, last, cells.count), bucket)
+            places = write(places, jnp.where(known, last, cells.length), bucket)
             place = read(places, bucket)
             return cells._replace(
                 totals=write(cells.totals, total, place),
                 sizes=write(cells.sizes, size, place),
                 in_observed=add(cells.in_observed, sign * read(seen, trait), place),
-                count=jnp.maximum(cells.count, place + 1),
+                length=jnp.maximum(cells.length, place + 1),
             ), places
 
         with_zero = cells._replace(
             sizes=write(cells.sizes, size, start),
             in_p0=write(cells.in_p0, sign, start),
-            count=start + 1,
+            length=start + 1,
         )
         return loop(0, num_traits, add_trait, (with_zero, write(places, start, 0)))
 
@@ -71,4 +71,4 @@ def sum_log_marginals(cells: Cells, family: Family) -> tuple[Array, Array]:
         marginals = family.log_marginal(totals, sizes)
         return in_observed * marginals, in_p0 * marginals
 
-    return chunked_sum(0, cells.count, terms)
+    return chunked_sum(0, cells.length, terms)

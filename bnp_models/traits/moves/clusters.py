@@ -14,10 +14,10 @@ LANES = CHUNK
 
 
 class Clusters(NamedTuple):
-    """The first `count` slots hold the clusters. The rest, at least one, are all zeros."""
+    """The first `num_clusters` slots hold the clusters. The rest, at least one, are all zeros."""
 
     z: Array
-    count: Array
+    num_clusters: Array
     sizes: Array
     totals: Array
 
@@ -38,7 +38,7 @@ def gather_clusters(z: Array, rows: Rows, capacity: int) -> Clusters:
     def include(subject: Array, clusters: Clusters) -> Clusters:
         slot = read(z, subject)
         return clusters._replace(
-            count=jnp.maximum(clusters.count, slot + 1),
+            num_clusters=jnp.maximum(clusters.num_clusters, slot + 1),
             sizes=add(clusters.sizes, 1, slot),
             totals=add_subject(clusters.totals, rows, subject, slot),
         )
@@ -51,7 +51,7 @@ def drop_if_empty(clusters: Clusters, slot: Array) -> Clusters:
     """Close the gap that an emptied cluster leaves, by moving the last cluster into it."""
 
     def drop(clusters: Clusters) -> Clusters:
-        last = clusters.count - 1
+        last = clusters.num_clusters - 1
 
         def move_last(array: Array) -> Array:
             moved = read(array, last)
@@ -76,4 +76,6 @@ def labels_by_first_appearance(clusters: Clusters) -> Array:
 
 def log_unseen_probability(clusters: Clusters, family: Family) -> Array:
     """log P0: the chance that every cluster misses a trait."""
-    return chunked_sum(0, clusters.count, lambda q: family.log_miss(window(clusters.sizes, q)))
+    return chunked_sum(
+        0, clusters.num_clusters, lambda q: family.log_miss(window(clusters.sizes, q))
+    )

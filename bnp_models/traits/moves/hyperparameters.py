@@ -40,7 +40,9 @@ def _log_partition_prior(clusters: Clusters, values: dict[str, Array]) -> Array:
         slots = first + jnp.arange(CHUNK, dtype=jnp.int32)
         return log_cluster_factors(window(clusters.sizes, first), slots, concentration, discount)
 
-    return chunked_sum(0, clusters.count, factors) - log_normalizer(len(clusters.z), concentration)
+    return chunked_sum(0, clusters.num_clusters, factors) - log_normalizer(
+        len(clusters.z), concentration
+    )
 
 
 def _position_of(values: dict[str, Array], clusters: Clusters, problem: Problem) -> Array:
@@ -72,7 +74,11 @@ def update_hyperparameters(
     """Slice updates along this iteration's axes. Also gives the new unconstrained position."""
     rows, prior = problem.rows, problem.prior
     cells = distinct_cells(
-        clusters.totals, clusters.sizes, jnp.ones_like(clusters.sizes), clusters.count, rows.seen
+        clusters.totals,
+        clusters.sizes,
+        jnp.ones_like(clusters.sizes),
+        clusters.num_clusters,
+        rows.seen,
     )
     learns_partition_prior = any(name in problem.learned for name in PARTITION_FIELDS)
 

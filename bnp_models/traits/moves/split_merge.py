@@ -159,7 +159,7 @@ def split_merge(
     log_p0 = log_unseen_probability(clusters, parameters.family)
 
     def compare(sizes: Array, totals: Array) -> tuple[Array, Array]:
-        return _compare(sizes, totals, clusters.count, log_p0, is_split, rows, parameters)
+        return _compare(sizes, totals, clusters.num_clusters, log_p0, is_split, rows, parameters)
 
     def pair(array: Array) -> Array:
         return jnp.stack([read(array, first), jnp.where(is_split, 0.0, read(array, second))])
@@ -174,11 +174,11 @@ def split_merge(
     # The reverse split has probability at most 1, so most merges fail without retracing it.
     hopeful = is_split | (threshold < -log_odds)
     halves, accepted = lax.cond(hopeful, propose, lambda: (_no_halves(rows), jnp.array(False)))
-    overflow = accepted & is_split & (clusters.count == capacity)
+    overflow = accepted & is_split & (clusters.num_clusters == capacity)
     accepted &= ~overflow
 
     def apply(clusters: Clusters) -> Clusters:
-        slot = jnp.where(is_split, clusters.count, second)
+        slot = jnp.where(is_split, clusters.num_clusters, second)
 
         def store(array: Array, two: Array) -> Array:
             array = write(array, jnp.where(is_split, two[0], two[0] + two[1]), first)
@@ -186,7 +186,7 @@ def split_merge(
 
         changed = Clusters(
             z=jnp.where(halves.in_second, jnp.where(is_split, slot, first), clusters.z),
-            count=clusters.count + as_index(is_split),
+            num_clusters=clusters.num_clusters + as_index(is_split),
             sizes=store(clusters.sizes, halves.sizes),
             totals=store(clusters.totals, halves.totals),
         )

@@ -84,7 +84,7 @@ def tabulate(
     def visit(slot: Array, tables: Tables) -> Tables:
         return loop(slot, slot + as_index(read(stale, slot)), refresh, tables)
 
-    return loop(0, clusters.count + 1, visit, tables)
+    return loop(0, clusters.num_clusters + 1, visit, tables)
 
 
 def log_odds_of_moving(
@@ -102,7 +102,7 @@ def log_odds_of_moving(
     """
     family, own = parameters.family, read(clusters.z, subject)
     alone = read(clusters.sizes, own) == 1
-    num_others = clusters.count - as_index(alone)
+    num_others = clusters.num_clusters - as_index(alone)
     log_open = log_open_weight(num_others, parameters.concentration, parameters.discount)
 
     # The pEPPF's factor exp(rate P0): the subject showed none of the traits unseen by the others.
@@ -127,13 +127,13 @@ def log_odds_of_moving(
         score = window(tables.join_base, first, LANES)
         score += gain_of_ones(rows, subject, tables.join_gain, block)
         score -= unseen * window(tables.reveal, first, LANES)[:, 0]
-        score += jnp.where(slots == clusters.count, log_open, 0.0)
+        score += jnp.where(slots == clusters.num_clusters, log_open, 0.0)
         if family.max_count > 1:
             score += window(out, first, LANES)
         log_odds = jnp.where((slots <= num_others) & (slots != own), score - stay, -jnp.inf)
         return write(out, log_odds, first), jnp.maximum(best, log_odds.max())
 
-    num_blocks = lax.div(clusters.count, as_index(LANES)) + 1
+    num_blocks = lax.div(clusters.num_clusters, as_index(LANES)) + 1
     return loop(0, num_blocks, score_block, (out, as_float(-jnp.inf)))
 
 
@@ -167,7 +167,7 @@ def _relocate(
     clusters = progress.clusters
     moved = Clusters(
         z=write(clusters.z, new, subject),
-        count=jnp.maximum(clusters.count, new + 1),
+        num_clusters=jnp.maximum(clusters.num_clusters, new + 1),
         sizes=add(add(clusters.sizes, -1, old), 1, new),
         totals=add_subject(
             add_subject(clusters.totals, rows, subject, old, -1), rows, subject, new
@@ -177,7 +177,9 @@ def _relocate(
     log_p0 = progress.log_p0 - read(tables.log_keep, old, 1) + read(tables.log_keep, new, 0)
     stale = write(write(progress.stale, True, old), True, new)
     stale = when(
-        moved.count != clusters.count, lambda stale: write(stale, True, moved.count), stale
+        moved.num_clusters != clusters.num_clusters,
+        lambda stale: write(stale, True, moved.num_clusters),
+        stale,
     )
     return _Progress(moved, log_p0, stale, progress.overflow)
 
@@ -196,7 +198,7 @@ def gibbs_sweep(
         subject, progress, tables, log_odds = carry
         clusters, log_p0 = progress.clusters, progress.log_p0
         tables = tabulate(tables, progress.stale, clusters, rows, parameters)
-        log_num_options = jnp.log(as_float(clusters.count))
+        log_num_options = jnp.log(as_float(clusters.num_clusters))
 
         def consider(scan: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             subject, out, _ = scan
@@ -215,7 +217,9 @@ def gibbs_sweep(
         subject, log_odds, best = lax.while_loop(surely_stayed, consider, scan)
         mover = subject - 1
         old = read(clusters.z, mover)
-        new, log_odds_in_all = _choose(log_odds, best, clusters.count + 1, read(uniforms, 1, mover))
+        new, log_odds_in_all = _choose(
+            log_odds, best, clusters.num_clusters + 1, read(uniforms, 1, mover)
+        )
         moves = log_odds_in_all > read(thresholds, mover)
         progress = progress._replace(
             stale=jnp.zeros_like(progress.stale),
