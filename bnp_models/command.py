@@ -137,11 +137,11 @@ def _run(options: argparse.Namespace) -> None:
     fit = _fit_traits(options)
     summary = fit.summary()
     as_json = json.dumps(summary.to_dict(), indent=2)
-    print(as_json if options.json else summary)
     if options.out is not None:
         options.out.mkdir(parents=True, exist_ok=True)
         _labels_table(fit).to_csv(options.out / "labels.csv", index=False)
         (options.out / "summary.json").write_text(as_json + "\n")
+    print(as_json if options.json else summary)
 
 
 def main(arguments: list[str] | None = None) -> int:

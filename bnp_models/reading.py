@@ -56,6 +56,8 @@ def read_table(
             raise ValueError(f"{path} has no column {name!r}.")
     if id_column is not None:
         cells.index = pd.Index(cells[id_column], name=id_column)
+    if any(cell.lower() in _TOTALS for cell in cells.iloc[-1]):
+        raise ValueError(f"The last row of {path} holds totals. Remove it from the file.")
     text = cells.drop(columns=[name for name in [*ignore, id_column, labels] if name is not None])
     _refuse_bookkeeping(text)
     table = as_table(text.mask(text.isin(_MISSING)))
@@ -72,14 +74,14 @@ def _refuse_bookkeeping(text: pd.DataFrame) -> None:
         column = numbers[name]
         if column.isna().all() and not text[name].isin(_MISSING).all():
             kind = "text"
-        elif name.lower() in ("", "id") or (len(column) > 5 and (np.diff(column) == 1).all()):
+        elif name == "":
+            kind = (
+                "values with no heading, such as row numbers" if column.notna().any() else "nothing"
+            )
+        elif name.lower() == "id" or (len(column) > 5 and (np.diff(column) == 1).all()):
             kind = "ids or row numbers"
         elif name.lower() in _TOTALS:
             kind = "totals"
         else:
             continue
         raise ValueError(f"Column {name!r} holds {kind}. Name it with --id or --ignore.")
-    if len(text) and str(text.index[-1]).lower() in _TOTALS:
-        raise ValueError(
-            f"The last row, {text.index[-1]!r}, holds totals. Remove it from the file."
-        )
