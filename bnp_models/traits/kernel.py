@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,9 +11,11 @@ from numpyro import handlers
 from scipy import sparse
 
 from bnp_models.inference.kernel import CapacityKernel
+from bnp_models.numerics import as_float
 from bnp_models.pytrees import is_traced
 from bnp_models.traits import program
 from bnp_models.traits.distributions import LatentClass, TraitAllocation
+from bnp_models.traits.families import Family
 from bnp_models.traits.prior import FAMILY_FIELDS, PARTITION_FIELDS
 from bnp_models.traits.problem import Problem, make_problem
 from bnp_models.traits.transition import State, initial_state, next_state
@@ -61,12 +64,9 @@ class CollapsedGibbs(CapacityKernel):
         return min(wanted, problem.rows.num_subjects)
 
     def start(self, key: Array, problem: Problem, num_warmup: int, given: dict[str, Any]) -> State:
-        capacity = self.capacity(problem)
         if "z" in given and jnp.shape(given["z"]) != (problem.rows.num_subjects,):
             raise ValueError(f"The initial `z` must have {problem.rows.num_subjects} labels.")
-        if "z" in given and not is_traced(given) and len(np.unique(given["z"])) > capacity:
-            raise ValueError(f"The initial `z` has more clusters than `max_clusters`, {capacity}.")
-        return initial_state(key, problem, num_warmup, given, capacity)
+        return initial_state(key, problem, num_warmup, given, self.capacity(problem))
 
     def get_diagnostics_str(self, state: State) -> str:
         return f"{state.values['num_clusters']} clusters" if "z" in state.values else ""
@@ -107,15 +107,20 @@ def _problem_in(sites: dict[str, Any]) -> Problem:
     prior = {name: sites[name]["fn" if is_latent(name) else "value"] for name in names}
     if not is_traced(counts):
         counts = sparse.csr_array(np.asarray(counts, float))
-        _check_precision(counts)
+        _check_precision(counts, law.family)
     return make_problem(counts, groups, prior, type(law.family))
 
 
-def _check_precision(counts: sparse.csr_array) -> None:
-    limit = 2 ** (jnp.finfo(jnp.result_type(float)).nmant + 1)
-    totals = counts.sum(axis=0)
-    if totals.max() > limit:
+def _check_precision(counts: sparse.csr_array, family: Family) -> None:
+    """Refuse a table whose log density float32 would round by more than about a tenth."""
+    if jnp.result_type(float) == np.float64:
+        return
+    totals, size = counts.sum(axis=0), counts.shape[0]
+    with jax.ensure_compile_time_eval():
+        typical = jax.tree.map(lambda _: 1.0, family)
+        magnitude = np.abs(typical.log_marginal(as_float(totals), as_float(size))).sum()
+    if magnitude > 2**21 or totals.max() > 2**24:
         raise ValueError(
-            f"Column {totals.argmax()} sums to {totals.max():.0f}, which float32 cannot count "
-            "exactly. Call `numpyro.enable_x64()` first, or use `traits.fit`."
+            "This table or its counts are too large for float32, whose rounding would distort the "
+            "posterior. Call `numpyro.enable_x64()` first, or use `traits.fit`."
         )

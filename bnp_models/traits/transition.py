@@ -58,7 +58,10 @@ class State(NamedTuple):
 def initial_state(
     key: Array, problem: Problem, num_warmup: int, given: dict[str, Array], max_clusters: int
 ) -> State:
-    """A random start, apart from the values given. No value is drawn from a vague prior."""
+    """The given values where a chain can start from them, and otherwise a random start.
+
+    No value is drawn from its prior, which may be too vague to start from.
+    """
     n = problem.rows.num_subjects
     draws = jax.random.uniform(key, (n + 1 + len(problem.learned),))
     values = {name: value for name, value in problem.prior.items() if name not in problem.learned}
@@ -68,11 +71,15 @@ def initial_state(
         if name == "rate":
             plausible = (1 + draw) * (problem.rows.num_seen + 1)
             value = jnp.where(support(plausible), plausible, value)
-        values[name] = as_float(given.get(name, value))
+        wanted = as_float(given.get(name, value))
+        values[name] = jnp.where(
+            jnp.isfinite(biject_to(support).inv(wanted)) & support(wanted), wanted, value
+        )
     values["num_unseen"] = jnp.zeros((), int)
     if problem.groups is None:
         count = 1 + as_index(draws[n] * min(max_clusters, MAX_INITIAL_CLUSTERS))
-        values["z"] = compact_labels(given.get("z", as_index(draws[:n] * as_float(count))))
+        z = compact_labels(given.get("z", as_index(draws[:n] * as_float(count))))
+        values["z"] = jnp.minimum(z, max_clusters - 1)
         values["num_clusters"] = values["z"].max() + 1
     no = jnp.array(False)
     return State(
@@ -104,7 +111,7 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
 
         def attempt(index: Array, carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
             key = jax.random.fold_in(jump_key, index)
-            clusters, outcome = split_merge(key, carry[0], rows, parameters, capacity)
+            clusters, outcome, _ = split_merge(key, carry[0], rows, parameters, capacity)
             return clusters, jax.tree.map(jnp.logical_or, outcome, carry[1])
 
         return loop(0, state.attempts, attempt, (clusters, Outcome(no, no, overflow)))

@@ -104,6 +104,16 @@ def test_a_model_that_the_kernel_cannot_sample_is_refused(other):
         run(CollapsedGibbs(other), exact.BINARY)
 
 
-def test_totals_too_large_for_float32_are_refused():
-    with pytest.raises(ValueError, match="float32 cannot count"):
-        run(CollapsedGibbs(model), exact.COUNTS * 10**7)
+@pytest.mark.parametrize(("family", "scale"), [("negative_binomial", 10**7), ("poisson", 10**5)])
+def test_counts_too_large_for_float32_are_refused(family, scale):
+    with pytest.raises(ValueError, match="too large for float32"):
+        run(CollapsedGibbs(model), exact.COUNTS * scale, family=family)
+
+
+def test_given_starts_are_used_unless_on_the_edge_of_the_support():
+    given = {"z": np.array([7, 7, 7, 2, 2, 2]), "b": 5.0, "discount": 0.0}
+    options = {"prior": Prior(discount=dist.Beta(1.0, 3.0))}
+    values = CollapsedGibbs(model).init(KEY, 0, given, (exact.BINARY,), options).values
+    assert values["z"].tolist() == [1, 1, 1, 0, 0, 0]
+    assert values["b"] == 5
+    assert 0 < values["discount"] < 1

@@ -86,6 +86,31 @@ def test_partition_move_in_the_naive_model_with_little_room(move):
     check_move(move, "bernoulli", without_rate(VALUES["bernoulli"]), capacity=3)
 
 
+def test_a_sweep_in_which_each_move_changes_p0_greatly():
+    values = {"rate": 15.0, "a": 0.3, "b": 0.3, "concentration": 10.0, "discount": 0.2}
+    check_move("sweep", "bernoulli", values)
+
+
+def test_a_merge_undoes_its_split_with_the_reciprocal_ratio():
+    problem = problem_for("poisson", exact.COUNTS, VALUES["poisson"])
+    rows, parameters = problem.rows, parameters_at(problem.family, problem.prior)
+    whole = gather_clusters(jnp.array([0, 0, 0, 0, 0, 1], jnp.int32), rows, 6)
+
+    def there_and_back(key):
+        def propose(clusters, _):
+            clusters, outcome, log_ratio = split_merge(key, clusters, rows, parameters, 6)
+            return clusters, (outcome.split, log_ratio)
+
+        return jax.lax.scan(propose, whole, length=2)[1]
+
+    split, log_ratios = map(
+        np.array, jax.lax.map(there_and_back, jax.random.split(jax.random.key(0), 500))
+    )
+    retraced = log_ratios[split[:, 0] & np.isfinite(log_ratios[:, 1])]
+    assert len(retraced) > 50
+    np.testing.assert_allclose(retraced[:, 0], -retraced[:, 1], atol=1e-12)
+
+
 def without_rate(values):
     return {name: value for name, value in values.items() if name != "rate"}
 

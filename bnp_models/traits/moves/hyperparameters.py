@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from numpyro.distributions import constraints
 from numpyro.distributions.transforms import biject_to
 
 from bnp_models.inference.slice_sampling import Axes, slice_update
@@ -29,6 +30,13 @@ class Update(NamedTuple):
     log_p0: Array
 
 
+def _is_replaced(name: str, problem: Problem) -> bool:
+    """Not a bounded `rate`: in the product's terms its bound would be a curved wall."""
+    if name != "rate" or name not in problem.learned:
+        return False
+    return problem.prior["rate"].support is constraints.positive
+
+
 def _log_seen_probability(log_p0: Array) -> Array:
     return jnp.log(-jnp.expm1(log_p0))
 
@@ -47,7 +55,7 @@ def _log_partition_prior(clusters: Clusters, values: dict[str, Array]) -> Array:
 
 def _position_of(values: dict[str, Array], clusters: Clusters, problem: Problem) -> Array:
     def coordinate(name: str) -> Array:
-        if name != "rate":
+        if not _is_replaced(name, problem):
             return biject_to(problem.prior[name].support).inv(values[name])
         log_p0 = log_unseen_probability(clusters, family_at(problem.family, values))
         return jnp.log(values["rate"]) + _log_seen_probability(log_p0)
@@ -86,13 +94,13 @@ def update_hyperparameters(
         coordinates = dict(zip(problem.learned, position, strict=True))
         new, log_jacobian = dict(values), as_float(0)
         for name in problem.learned:
-            if name != "rate":
+            if not _is_replaced(name, problem):
                 transform = biject_to(prior[name].support)
                 new[name] = transform(coordinates[name])
                 log_jacobian += transform.log_abs_det_jacobian(coordinates[name], new[name])
         family = family_at(problem.family, new)
         density, log_p0 = sum_log_marginals(cells, family)
-        if "rate" in coordinates:
+        if _is_replaced("rate", problem):
             log_rate = coordinates["rate"] - _log_seen_probability(log_p0)
             new["rate"] = jnp.exp(log_rate)
             log_jacobian += log_rate

@@ -146,8 +146,8 @@ def _compare(
 
 def split_merge(
     key: Array, clusters: Clusters, rows: Rows, parameters: Parameters, capacity: int
-) -> tuple[Clusters, Outcome]:
-    """One Metropolis-Hastings proposal. It needs at least two subjects."""
+) -> tuple[Clusters, Outcome, Array]:
+    """One proposal among two or more subjects, with its log ratio (-inf if it failed early)."""
     n = rows.num_subjects
     choice_key, allocation_key = jax.random.split(key)
     draws = jax.random.uniform(choice_key, (3,))
@@ -169,11 +169,12 @@ def split_merge(
     def propose() -> tuple[_Halves, Array]:
         halves = _allocate(allocation_key, clusters.z, anchors, unseen, rows, parameters)
         log_ratio = compare(halves.sizes, halves.totals)[0] - halves.log_proposal
-        return halves, threshold < jnp.where(is_split, log_ratio, -log_ratio)
+        return halves, jnp.where(is_split, log_ratio, -log_ratio)
 
     # The reverse split has probability at most 1, so most merges fail without retracing it.
     hopeful = is_split | (threshold < -log_odds)
-    halves, accepted = lax.cond(hopeful, propose, lambda: (_no_halves(rows), jnp.array(False)))
+    halves, log_ratio = lax.cond(hopeful, propose, lambda: (_no_halves(rows), as_float(-jnp.inf)))
+    accepted = threshold < log_ratio
     overflow = accepted & is_split & (clusters.num_clusters == capacity)
     accepted &= ~overflow
 
@@ -193,4 +194,4 @@ def split_merge(
         return drop_if_empty(changed, slot)
 
     outcome = Outcome(accepted & is_split, accepted & ~is_split, overflow)
-    return when(accepted, apply, clusters), outcome
+    return when(accepted, apply, clusters), outcome, log_ratio
