@@ -55,7 +55,7 @@ def main() -> int:
     )
 
     speeds = pd.DataFrame({name: sweeps.compare(x, baseline) for name, x in tables.items()})
-    print(f"\nOne chain, in CPU time\n{speeds.round(2).to_string(na_rep='-')}", flush=True)
+    print(f"\nCPU time\n{speeds.round(2).to_string(na_rep='-')}", flush=True)
 
     tables["portal_all_years"] = read("portal_all_years")
     chosen = ("infinito", "portal_all_years", "5000x300")

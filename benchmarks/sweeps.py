@@ -1,5 +1,6 @@
 """The cost of a sweep and of a whole iteration, beside the baseline's."""
 
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +20,8 @@ from bnp_models.traits.moves.sweep import gibbs_sweep
 from bnp_models.traits.problem import Problem, make_problem
 
 REPEATS = 3
+# With a core to spare, XLA's idle threads spin, and that would count as CPU time.
+CHAINS = os.cpu_count()
 
 
 def cpu_seconds(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -57,16 +60,16 @@ def sweep_seconds(fit: bnp.traits.TraitFit, count: int) -> float:
 
 
 def effective_draws(num_clusters: np.ndarray) -> float:
-    if np.ptp(num_clusters) == 0:
-        return np.nan
-    return convergence_figures(num_clusters.reshape(1, -1).astype(float))["ess_bulk"]
+    """Summed over chains, each judged alone as the baseline's one chain is."""
+    moving = [chain for chain in np.atleast_2d(num_clusters).astype(float) if np.ptp(chain)]
+    return sum(convergence_figures(chain[None])["ess_bulk"] for chain in moving) or np.nan
 
 
 def compare(counts: np.ndarray, baseline: ModuleType) -> dict[str, float]:
     """Medians over interleaved repeats. A tenth of each run is warm-up."""
     count = 30_000 if len(counts) < 1000 else 500
     warmup = count // 10
-    fit = partial(bnp.traits.fit, counts, num_chains=1, num_warmup=warmup, progress_bar=False)
+    fit = partial(bnp.traits.fit, counts, num_chains=CHAINS, num_warmup=warmup, progress_bar=False)
     fit(num_samples=1)
     runs = []
     for seed in range(REPEATS):
@@ -76,7 +79,7 @@ def compare(counts: np.ndarray, baseline: ModuleType) -> dict[str, float]:
             effective_draws(draws[warmup:, 0]) / theirs,
             effective_draws(result.posterior["num_clusters"].to_numpy()) / ours,
         )
-        runs.append([theirs, sweep_seconds(result, count), ours, *rates])
+        runs.append([theirs, sweep_seconds(result, count), ours / CHAINS, *rates])
     theirs, sweep, ours, their_rate, our_rate = np.median(runs, axis=0)
     return {
         "baseline sweep, µs": theirs / count * 1e6,

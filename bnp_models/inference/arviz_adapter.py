@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 
-def _arviz() -> ModuleType:
+def import_arviz() -> ModuleType:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
         import arviz
@@ -17,7 +17,7 @@ def _arviz() -> ModuleType:
 
 def to_idata(groups: dict[str, xr.Dataset]) -> Any:
     """An `InferenceData` on ArviZ 0.23, and a `DataTree` on 1.x."""
-    arviz = _arviz()
+    arviz = import_arviz()
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)
@@ -25,7 +25,7 @@ def to_idata(groups: dict[str, xr.Dataset]) -> Any:
 
 def convergence_figures(draws: np.ndarray) -> dict[str, float]:
     """Rank-normalised split R-hat, ESS and the mean's Monte Carlo error, for (chain, draw)."""
-    arviz = _arviz()
+    arviz = import_arviz()
 
     def figure(function: Any, draws: np.ndarray, **options: str) -> float:
         return float(function(xr.Dataset({"x": (("chain", "draw"), draws)}), **options)["x"])

@@ -17,6 +17,7 @@ from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
 from tqdm import tqdm
 
+from bnp_models.inference.arviz_adapter import import_arviz
 from bnp_models.inference.kernel import CapacityKernel
 from bnp_models.loops import as_index, loop
 
@@ -196,7 +197,9 @@ def run_chains(
         ThreadPoolExecutor(min(settings.num_chains, _num_cores())) as pool,
     ):
         try:
-            for finished in as_completed(pool.submit(run_chain, c) for c in range(len(starts))):
+            running = [pool.submit(run_chain, chain) for chain in range(settings.num_chains)]
+            import_arviz()  # the results need it, and a core is idle while the kernel compiles
+            for finished in as_completed(running):
                 finished.result()
         finally:
             stop.set()

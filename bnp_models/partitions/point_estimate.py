@@ -171,7 +171,7 @@ def point_estimate(z: ArrayLike, loss: Loss = "vi") -> Labels:
     finds = [_rebuild_clusters(_Search(rough, start).descend(), rng).labels for start in starts]
     distinct = np.unique([by_first_appearance(labels) for labels in finds], axis=0)
     finalists = sorted(distinct, key=full)[:_NUM_FINALISTS]
-    refined = (_rebuild_clusters(_Search(full, labels).descend(), rng) for labels in finalists)
+    refined = (_Search(full, labels).descend() for labels in finalists)
     return by_first_appearance(min(refined, key=_Search.loss).labels)
 
 
