@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 import bnp_models as bnp
+from bnp_models.dpp.covariances import COVARIANCES
+from bnp_models.inference.result import ClusteringFit
 from bnp_models.reading import read_table
 from bnp_models.traits.data import check_data
 from bnp_models.traits.families import FAMILIES
@@ -25,6 +27,12 @@ _TRAIT_EXAMPLES = """examples:
   bnp-models traits --example southern_women
   bnp-models traits meetings.csv --id person --ignore role --out results
   bnp-models traits plots.csv --id plot --groups region --family poisson --json
+"""
+
+
+_MIXTURE_EXAMPLES = """examples:
+  bnp-models dpp --example penguins
+  bnp-models dpp measurements.csv --ignore species --covariance full --out results
 """
 
 
@@ -50,17 +58,35 @@ def _add_common_options(parser: argparse.ArgumentParser, examples: list[str]) ->
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=meaning)
 
 
+def _add_model(
+    models: Any, name: str, purpose: str, examples: str, fit: Any
+) -> argparse.ArgumentParser:
+    parser = models.add_parser(
+        name,
+        help=purpose,
+        description=purpose,
+        epilog=examples,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    _add_common_options(parser, list(bnp.datasets.EXAMPLES[name]))
+    parser.set_defaults(model=name, fit=fit, groups=None)
+    return parser
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bnp-models", description=bnp.__doc__)
     parser.add_argument("--version", action="version", version=bnp.__version__)
-    traits = parser.add_subparsers(required=True, metavar="MODEL").add_parser(
-        "traits",
-        help="cluster subjects by their traits, and estimate the unseen traits",
-        description="Fit the trait model to a table of counts, with a row for each subject.",
-        epilog=_TRAIT_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+    models = parser.add_subparsers(required=True, metavar="MODEL")
+
+    purpose = "cluster rows of measurements by a repulsive Gaussian mixture"
+    mixture = _add_model(models, "dpp", purpose, _MIXTURE_EXAMPLES, _fit_mixture)
+    mixture.add_argument("--covariance", choices=COVARIANCES, help="by default pooled")
+    mixture.add_argument(
+        "--expected-components", type=float, metavar="K", help="the prior mean of their number"
     )
-    _add_common_options(traits, list(bnp.datasets.TRAIT_EXAMPLES))
+
+    purpose = "cluster subjects by their counts of traits, and estimate the unseen traits"
+    traits = _add_model(models, "traits", purpose, _TRAIT_EXAMPLES, _fit_traits)
     groups = traits.add_mutually_exclusive_group()
     groups.add_argument(
         "--groups", metavar="COLUMN", help="known groups; by default they are learned"
@@ -84,11 +110,18 @@ def _table(options: argparse.Namespace) -> pd.DataFrame:
         return read_table(
             options.file, id_column=options.id, ignore=options.ignore, labels=options.groups
         )
-    table = bnp.datasets.TRAIT_EXAMPLES[options.example]()
+    table = bnp.datasets.EXAMPLES[options.model][options.example]()
     for name in options.ignore:
         if name not in table:
             raise ValueError(f"The example has no column {name!r}.")
     return table.drop(columns=options.ignore)
+
+
+def _sampling(options: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name) for name in _SAMPLING_OPTIONS} | {
+        "progress_bar": not options.quiet
+    }
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _fit_traits(options: argparse.Namespace) -> bnp.traits.TraitFit:
@@ -97,15 +130,20 @@ def _fit_traits(options: argparse.Namespace) -> bnp.traits.TraitFit:
     prior = None
     if options.prior == "paper":
         prior = bnp.traits.Prior.paper(int(check_data(table, groups, options.family).seen.sum()))
-    sampling = {name: getattr(options, name) for name in _SAMPLING_OPTIONS}
     return bnp.traits.fit(
         table,
         groups=groups,
         family=options.family,
         prior=prior,
         unseen=not options.naive,
-        progress_bar=not options.quiet,
-        **{name: value for name, value in sampling.items() if value is not None},
+        **_sampling(options),
+    )
+
+
+def _fit_mixture(options: argparse.Namespace) -> bnp.dpp.MixtureFit:
+    prior = bnp.dpp.Prior(expected_components=options.expected_components)
+    return bnp.dpp.fit(
+        _table(options), covariance=options.covariance, prior=prior, **_sampling(options)
     )
 
 
@@ -114,12 +152,9 @@ def _as_text(name: Any) -> Any:
     return f"'{name}" if isinstance(name, str) and name.startswith(tuple("=+-@\t\r")) else name
 
 
-def _labels_table(fit: bnp.traits.TraitFit) -> pd.DataFrame:
-    subjects, names = fit.data.subjects, fit.data.group_names
-    columns = {"row" if subjects.name is None else "id": subjects, "cluster": fit.labels}
-    if names is not None:
-        columns["group"] = names[fit.labels]
-    return pd.DataFrame(columns).map(_as_text)
+def _labels_table(fit: ClusteringFit) -> pd.DataFrame:
+    table = fit.label_table()
+    return table.reset_index(names="row" if table.index.name is None else "id").map(_as_text)
 
 
 def _check_destination(folder: Path, overwrite: bool) -> None:
@@ -134,7 +169,7 @@ def _check_destination(folder: Path, overwrite: bool) -> None:
 def _run(options: argparse.Namespace) -> None:
     if options.out is not None:
         _check_destination(options.out, options.overwrite)
-    fit = _fit_traits(options)
+    fit = options.fit(options)
     summary = fit.summary()
     as_json = json.dumps(summary.to_dict(), indent=2)
     if options.out is not None:

@@ -99,7 +99,7 @@ class _Chunk(MCMCKernel):
 # The highest optimisation level compiles more slowly, and runs no faster.
 @partial(
     jax.jit,
-    static_argnames=("step", "statistics", "capacity", "room"),
+    static_argnames=("step", "statistics", "omit", "capacity", "room"),
     compiler_options={"xla_backend_optimization_level": 2},
 )
 def _run_chunk(
@@ -110,12 +110,19 @@ def _run_chunk(
     *,
     step: Callable[[Any, Any, int], Any],
     statistics: tuple[str, ...],
+    omit: tuple[str, ...],
     capacity: int,
     room: int,
 ) -> tuple[Any, Array, Draws]:
     kernel = _Chunk(lambda state: step(state, problem, capacity), state, num_draws, stride)
     mcmc = MCMC(kernel, num_warmup=0, num_samples=room, progress_bar=False)
-    mcmc.run(state.rng_key, extra_fields=[f"chain.{name}" for name in statistics])
+    mcmc.run(
+        state.rng_key,
+        extra_fields=[
+            *(f"chain.{name}" for name in statistics),
+            *(f"~chain.values.{name}" for name in omit),
+        ],
+    )
     extra = mcmc.get_extra_fields()
     draws = Draws(mcmc.get_samples(), {name: extra[f"chain.{name}"] for name in statistics})
     return mcmc.last_state.chain, mcmc.last_state.overflow, draws
@@ -141,7 +148,18 @@ def _allocate(one_draw: Draws, settings: Settings) -> Draws:
             f"The draws would take {needed / 1e9:.1f} GB, past the limit of "
             f"{MAX_STORED_BYTES / 1e9:g} GB. Raise `thinning`, or lower `num_samples`."
         )
-    return jax.tree.map(lambda leaf: np.empty(shape + leaf.shape, leaf.dtype), one_draw)
+    return jax.tree.map(lambda leaf: np.zeros(shape + leaf.shape, leaf.dtype), one_draw)
+
+
+def _store(stored: Draws, chunk: Draws, chain: int, first: int, count: int) -> None:
+    """Write a chunk's draws. Arrays that follow the capacity are padded with zeros as it grows."""
+    for arrays, new_arrays in zip(stored, chunk, strict=True):
+        for name, new in new_arrays.items():
+            growth = np.maximum(np.subtract(new.shape[1:], arrays[name].shape[2:]), 0)
+            if growth.any():
+                arrays[name] = np.pad(arrays[name], [(0, 0), (0, 0), *((0, g) for g in growth)])
+            place = (chain, slice(first, first + count), *map(slice, new.shape[1:]))
+            arrays[name][place] = np.asarray(new)[:count]
 
 
 def _num_cores() -> int:
@@ -149,7 +167,14 @@ def _num_cores() -> int:
 
 
 def run_chains(
-    kernel: CapacityKernel, problem: Any, settings: Settings, *, chunk_size: int, progress_bar: bool
+    kernel: CapacityKernel,
+    problem: Any,
+    settings: Settings,
+    *,
+    chunk_size: int,
+    progress_bar: bool,
+    given: dict[str, Any] | None = None,
+    omit: tuple[str, ...] = (),
 ) -> Draws:
     """Sample in float64, whatever the caller's precision.
 
@@ -159,16 +184,20 @@ def run_chains(
     Args:
         problem: The kernel's problem, in float64.
         chunk_size: Iterations between looks at the progress bar and at Ctrl-C.
+        given: Values for every chain to start from.
+        omit: Variables not to store.
     """
     statistics = tuple(name for name in kernel.default_fields if name != kernel.sample_field)
     with jax.enable_x64(True):
         keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
-        starts = [kernel.start(key, problem, settings.num_warmup, {}) for key in keys]
-    one_draw = Draws(starts[0].values, {name: getattr(starts[0], name) for name in statistics})
+        starts = [kernel.start(key, problem, settings.num_warmup, given or {}) for key in keys]
+    omit = tuple(name for name in omit if name in starts[0].values)
+    kept = {name: value for name, value in starts[0].values.items() if name not in omit}
+    one_draw = Draws(kept, {name: getattr(starts[0], name) for name in statistics})
     stored = _allocate(one_draw, settings)
     numbers = sum(leaf.size for leaf in jax.tree.leaves(one_draw))
     room = max(1, min(_MAX_CHUNK_DRAWS, _MAX_CHUNK_NUMBERS // numbers))
-    run_chunk = partial(_run_chunk, step=kernel.step, statistics=statistics, room=room)
+    run_chunk = partial(_run_chunk, step=kernel.step, statistics=statistics, omit=omit, room=room)
     stop, lock = threading.Event(), threading.Lock()
 
     def run_chain(chain: int) -> None:
@@ -182,13 +211,14 @@ def run_chains(
                 if not np.asarray(overflow):
                     break
                 capacity = 2 * capacity + 1
+                with jax.enable_x64(True):
+                    state = kernel.resize(state, capacity)
             else:
                 return
             state = end
-            if first is not None:
-                for store, new in zip(jax.tree.leaves(stored), jax.tree.leaves(draws), strict=True):
-                    store[chain, first : first + count] = np.asarray(new)[:count]
             with lock:
+                if first is not None:
+                    _store(stored, draws, chain, first, count)
                 bar.update(count * stride)
 
     total = settings.num_chains * (settings.num_warmup + settings.num_samples)

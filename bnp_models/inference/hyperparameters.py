@@ -6,8 +6,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import numpyro
+from jax import Array
 from numpyro.distributions import Distribution
+from numpyro.distributions.transforms import biject_to
 
+from bnp_models.numerics import as_float
 from bnp_models.pytrees import is_traced
 
 Hyperparameter = float | Distribution
@@ -15,6 +18,43 @@ Hyperparameter = float | Distribution
 
 def is_learned(value: Any) -> bool:
     return isinstance(value, Distribution)
+
+
+def learned_names(prior: dict[str, Any]) -> list[str]:
+    return sorted(name for name, value in prior.items() if is_learned(value))
+
+
+def initial_value(prior: Distribution, uniform: Array, given: Any = None) -> Array:
+    """The given value if a chain can start there, and otherwise a moderate one.
+
+    It is no draw from the prior, which may be too vague to start from.
+    """
+    transform = biject_to(prior.support)
+    moderate = transform(2 * uniform - 1)
+    if given is None:
+        return moderate
+    wanted = as_float(given)
+    return jnp.where(jnp.isfinite(transform.inv(wanted)) & prior.support(wanted), wanted, moderate)
+
+
+def constrain(
+    prior: dict[str, Any], coordinates: dict[str, Array]
+) -> tuple[dict[str, Array], Array]:
+    """Hyperparameters from their unconstrained coordinates, with the log Jacobian."""
+    values, log_jacobian = {}, as_float(0)
+    for name, coordinate in coordinates.items():
+        transform = biject_to(prior[name].support)
+        values[name] = transform(coordinate)
+        log_jacobian += transform.log_abs_det_jacobian(coordinate, values[name])
+    return values, log_jacobian
+
+
+def log_hyperprior(prior: dict[str, Any], values: dict[str, Array]) -> Array:
+    total = as_float(0)
+    for name in learned_names(prior):
+        inside = prior[name].support(values[name])
+        total += jnp.where(inside, prior[name].log_prob(values[name]), -jnp.inf)
+    return total
 
 
 def declare(name: str, value: Any) -> Any:
@@ -62,7 +102,7 @@ def check_hyperparameter(
 def describe(value: Any) -> str:
     """A hyperparameter in words, such as `Gamma(concentration=2, rate=0.2)`."""
     if not is_learned(value):
-        return f"{float(value):g}"
+        return " ".join(f"{x:.4g}" for x in np.ravel(value))
     arguments = (
         f"{name}={float(argument):.4g}"
         for name, argument in value.get_args().items()

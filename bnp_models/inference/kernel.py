@@ -1,16 +1,15 @@
 """The part of an `MCMCKernel` that samplers with a varying number of clusters share."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
+
+from bnp_models.pytrees import warn_if
 
 
 class CapacityKernel(MCMCKernel):
@@ -47,6 +46,11 @@ class CapacityKernel(MCMCKernel):
     def step(state: Any, problem: Any, capacity: int) -> Any:
         """One chain's next state."""
 
+    @staticmethod
+    def resize(state: Any, capacity: int) -> Any:
+        """The state at a larger capacity, if its arrays depend on that."""
+        return state
+
     def init(
         self, rng_key: Array, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
     ) -> Any:
@@ -65,15 +69,9 @@ class CapacityKernel(MCMCKernel):
 
         state = (step if state.i.ndim == 0 else jax.vmap(step))(state)
         warn_now = state.overflow & ~state.warned & (state.i > state.num_warmup)
-        lax.cond(jnp.any(warn_now), lambda: jax.debug.callback(self._warn, warn_now), lambda: None)
+        warn_if(
+            warn_now,
+            "The chain needed more clusters than it has room for, so its draws are from a "
+            f"truncated posterior; the extra field `overflow` marks where. {self.overflow_advice}",
+        )
         return state._replace(warned=state.warned | warn_now)
-
-    def _warn(self, overflowed: Any) -> None:
-        if np.any(overflowed):
-            warnings.warn(
-                "The chain needed more clusters than it has room for, so its draws are from a "
-                "truncated posterior; the extra field `overflow` marks where. "
-                + self.overflow_advice,
-                RuntimeWarning,
-                stacklevel=1,
-            )

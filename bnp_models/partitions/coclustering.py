@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bnp_models.partitions.draws import flat_draws, memberships
+from bnp_models.partitions.draws import by_first_appearance, flat_draws, memberships, spaced
 
 # The matrix then takes 3.2 GB.
 MAX_ITEMS = 20_000
@@ -26,3 +26,19 @@ def coclustering(z: ArrayLike) -> NDArray[np.float64]:
         together += belongs @ belongs.T
     together /= num_draws
     return together
+
+
+def least_squares_draw(z: ArrayLike) -> NDArray[np.intp]:
+    """The draw whose pairs are nearest, in squared error, to the co-clustering matrix.
+
+    With thousands of items it uses evenly spaced draws, since each costs a pass over the matrix.
+    """
+    draws = flat_draws(z)
+    draws = spaced(draws, max(100, 10**10 // draws.shape[1] ** 2))
+    penalties = 1 - 2 * coclustering(draws)
+
+    def error(draw: NDArray[np.integer]) -> float:
+        members = (draw == np.unique(draw)[:, None]).astype(float)
+        return float(np.sum((members @ penalties) * members))
+
+    return by_first_appearance(min(draws, key=error))

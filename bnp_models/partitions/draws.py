@@ -35,3 +35,8 @@ def cluster_sizes(draws: NDArray[np.integer]) -> NDArray[np.intp]:
     """Draws by clusters, padded with zeros."""
     width = int(draws.max()) + 1
     return np.stack([np.bincount(draw, minlength=width) for draw in draws])
+
+
+def spaced(draws: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` evenly spaced entries."""
+    return draws[np.linspace(0, len(draws) - 1, min(count, len(draws))).astype(int)]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
-from bnp_models.partitions.draws import by_first_appearance, flat_draws, memberships
+from bnp_models.partitions.draws import by_first_appearance, flat_draws, memberships, spaced
 
 Loss = Literal["vi", "binder"]
 Labels = NDArray[np.intp]
@@ -150,10 +150,6 @@ def _rebuild_clusters(search: _Search, rng: np.random.Generator) -> _Search:
     return search.descend()
 
 
-def _spaced(draws: NDArray[np.integer], count: int) -> NDArray[np.integer]:
-    return draws[np.linspace(0, len(draws) - 1, min(count, len(draws))).astype(int)]
-
-
 def point_estimate(z: ArrayLike, loss: Loss = "vi") -> Labels:
     """A partition that minimises the expected loss, numbered in order of first appearance.
 
@@ -164,10 +160,10 @@ def point_estimate(z: ArrayLike, loss: Loss = "vi") -> Labels:
     draws = flat_draws(z)
     n, width = draws.shape[1], int(draws.max()) + 1
     affordable = max(_MIN_DRAWS, min(_MAX_LABELS // n, _MAX_OVERLAPS // width**2))
-    rough = _Objective(_spaced(draws, min(_EXPLORING_DRAWS, affordable // 4 + 1)), loss)
-    full = _Objective(_spaced(draws, affordable), loss)
+    rough = _Objective(spaced(draws, min(_EXPLORING_DRAWS, affordable // 4 + 1)), loss)
+    full = _Objective(spaced(draws, affordable), loss)
     rng = np.random.default_rng(0)
-    starts = [np.zeros(n, np.intp), *_spaced(draws, _NUM_STARTS)]
+    starts = [np.zeros(n, np.intp), *spaced(draws, _NUM_STARTS)]
     finds = [_rebuild_clusters(_Search(rough, start).descend(), rng).labels for start in starts]
     distinct = np.unique([by_first_appearance(labels) for labels in finds], axis=0)
     finalists = sorted(distinct, key=full)[:_NUM_FINALISTS]

@@ -14,13 +14,12 @@ from numpyro.distributions import Distribution, constraints
 from bnp_models.inference.hyperparameters import check_hyperparameter
 from bnp_models.numerics import as_float, log_rising
 from bnp_models.partitions.pitman_yor import compact_labels
-from bnp_models.pytrees import is_traced
+from bnp_models.pytrees import is_traced, warn_if
 from bnp_models.traits.families import Family
 from bnp_models.traits.simulation import (
     MAX_SIMULATED_COUNT,
     latent_traits,
     observed_traits,
-    warn_if_clipped,
 )
 
 
@@ -82,7 +81,11 @@ class _CountTable(Distribution):
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
         tables = self._draw_many(key, sample_shape)
-        warn_if_clipped(self.is_clipped(tables))
+        warn_if(
+            self.is_clipped(tables),
+            "A simulated table ran out of room, so it is clipped: it fills all `max_traits` "
+            "columns, or a count reached 2**30. Raise `max_traits`, or narrow the prior.",
+        )
         return tables
 
     def log_prob(self, value: ArrayLike, intermediates: Any = None) -> Array:

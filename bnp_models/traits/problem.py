@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from bnp_models.inference.hyperparameters import is_learned
+from bnp_models.inference.hyperparameters import learned_names
 from bnp_models.numerics import as_float
 from bnp_models.partitions.pitman_yor import compact_labels
 from bnp_models.pytrees import is_traced
@@ -38,7 +38,7 @@ class Problem:
 
     @property
     def learned(self) -> list[str]:
-        return sorted(name for name, value in self.prior.items() if is_learned(value))
+        return learned_names(self.prior)
 
 
 def make_problem(

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from bnp_models.inference.chains import Draws, Settings
 from bnp_models.inference.hyperparameters import describe, is_learned
-from bnp_models.inference.result import ClusteringFit, draws_as_datasets
+from bnp_models.inference.result import ClusteringFit, coordinate, draws_as_datasets
+from bnp_models.partitions.draws import spaced
 from bnp_models.partitions.point_estimate import Loss
 from bnp_models.traits.data import TraitData
 from bnp_models.traits.families import name_of
@@ -33,7 +34,7 @@ class TraitFit(ClusteringFit):
     ) -> None:
         self.data, self.prior = data, prior
         datasets = draws_as_datasets(
-            draws, {"z": ["subject"]}, {"subject": _coordinate(data.subjects)}
+            draws, {"z": ["subject"]}, {"subject": coordinate(data.subjects)}
         )
         fixed = [name for name in PARTITION_FIELDS if name in prior and not is_learned(prior[name])]
         datasets["posterior"] = datasets["posterior"].drop_vars(fixed)
@@ -52,6 +53,14 @@ class TraitFit(ClusteringFit):
             return super().point_estimate(loss)
         return self.data.groups.astype(np.intp)
 
+    @property
+    def _row_names(self) -> pd.Index:
+        return self.data.subjects
+
+    def label_table(self) -> pd.DataFrame:
+        table, names = super().label_table(), self.data.group_names
+        return table if names is None else table.assign(group=names[self.labels].to_numpy())
+
     def trait_parameters(self, num_draws: int = 250, *, seed: int = 0) -> xr.Dataset:
         """Draw each group's theta for the observed and for the unseen traits.
 
@@ -66,17 +75,14 @@ class TraitFit(ClusteringFit):
         """
         if num_draws < 1:
             raise ValueError(f"`num_draws` must be at least 1, got {num_draws}.")
-        stored = self.settings.num_draws
-        chosen = self.posterior.isel(
-            draw=np.linspace(0, stored - 1, min(num_draws, stored)).astype(int)
-        )
+        chosen = self.posterior.isel(draw=spaced(np.arange(self.settings.num_draws), num_draws))
         seen, unseen = draw_theta(self.data, chosen, seed)
         groups = range(seen.shape[2]) if self.data.group_names is None else self.data.group_names
         return chosen.assign(
             theta=(("chain", "draw", "group", "trait"), seen),
             theta_unseen=(("chain", "draw", "group", "unseen_trait"), unseen),
         ).assign_coords(
-            group=np.asarray(groups), trait=_coordinate(self.data.traits[self.data.seen])
+            group=np.asarray(groups), trait=coordinate(self.data.traits[self.data.seen])
         )
 
     def _facts(self) -> dict[str, Any]:
@@ -99,7 +105,3 @@ class TraitFit(ClusteringFit):
         names += [name for name, value in self.prior.items() if is_learned(value)]
         partition = self._partition_quantities() if self.data.groups is None else {}
         return partition | {name: self.posterior[name].to_numpy() for name in names}
-
-
-def _coordinate(names: pd.Index) -> np.ndarray:
-    return names.to_flat_index().to_numpy()

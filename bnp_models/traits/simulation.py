@@ -1,17 +1,12 @@
 """Forward simulation of traits, by the model's definition and not through the pEPPF."""
 
-import warnings
-from typing import Any
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bnp_models.numerics import as_float
 from bnp_models.partitions.pitman_yor import compact_labels
-from bnp_models.pytrees import is_traced
 from bnp_models.traits.families import Family
 
 MAX_SIMULATED_COUNT = 2**30
@@ -50,20 +45,3 @@ def observed_traits(
 
     start = jnp.zeros((), int), jnp.zeros((), int), jnp.zeros((len(groups), num_columns), int)
     return lax.while_loop(lambda c: (c[0] < num_traits) & (c[1] < num_columns), add_batch, start)[2]
-
-
-def _warn(clipped: Any) -> None:
-    if np.any(clipped):
-        warnings.warn(
-            "A simulated table ran out of room, so it is clipped: it fills all `max_traits` "
-            "columns, or a count reached 2**30. Raise `max_traits`, or narrow the prior.",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-
-
-def warn_if_clipped(clipped: Array) -> None:
-    if is_traced(clipped):
-        lax.cond(clipped.any(), lambda: jax.debug.callback(_warn, clipped), lambda: None)
-    else:
-        _warn(clipped)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from numpyro.distributions.transforms import biject_to
 
+from bnp_models.inference.hyperparameters import initial_value
 from bnp_models.inference.slice_sampling import Axes, adapt_axes, initial_axes
 from bnp_models.loops import as_index, as_one_routine, loop, when
 from bnp_models.numerics import as_float
@@ -58,23 +58,13 @@ class State(NamedTuple):
 def initial_state(
     key: Array, problem: Problem, num_warmup: int, given: dict[str, Array], max_clusters: int
 ) -> State:
-    """The given values where a chain can start from them, and otherwise a random start.
-
-    No value is drawn from its prior, which may be too vague to start from.
-    """
+    """The given values where a chain can start from them, and otherwise a random start."""
     n = problem.rows.num_subjects
     draws = jax.random.uniform(key, (n + 1 + len(problem.learned),))
     values = {name: value for name, value in problem.prior.items() if name not in problem.learned}
     for name, draw in zip(problem.learned, draws[n + 1 :], strict=True):
-        support = problem.prior[name].support
-        value = biject_to(support)(2 * draw - 1)
-        if name == "rate":
-            plausible = (1 + draw) * (problem.rows.num_seen + 1)
-            value = jnp.where(support(plausible), plausible, value)
-        wanted = as_float(given.get(name, value))
-        values[name] = jnp.where(
-            jnp.isfinite(biject_to(support).inv(wanted)) & support(wanted), wanted, value
-        )
+        plausible = (1 + draw) * (problem.rows.num_seen + 1) if name == "rate" else None
+        values[name] = initial_value(problem.prior[name], draw, given.get(name, plausible))
     values["num_unseen"] = jnp.zeros((), int)
     if problem.groups is None:
         count = 1 + as_index(draws[n] * min(max_clusters, MAX_INITIAL_CLUSTERS))

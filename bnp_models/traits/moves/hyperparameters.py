@@ -11,9 +11,9 @@ from jax import Array
 from numpyro.distributions import constraints
 from numpyro.distributions.transforms import biject_to
 
+from bnp_models.inference.hyperparameters import constrain, log_hyperprior
 from bnp_models.inference.slice_sampling import Axes, slice_update
 from bnp_models.loops import CHUNK, as_index, chunked_sum, window
-from bnp_models.numerics import as_float
 from bnp_models.partitions.pitman_yor import log_cluster_factors, log_normalizer
 from bnp_models.traits.distributions import log_trait_count_factor
 from bnp_models.traits.moves.cells import distinct_cells, sum_log_marginals
@@ -92,12 +92,9 @@ def update_hyperparameters(
 
     def log_target(position: Array) -> tuple[Array, Update]:
         coordinates = dict(zip(problem.learned, position, strict=True))
-        new, log_jacobian = dict(values), as_float(0)
-        for name in problem.learned:
-            if not _is_replaced(name, problem):
-                transform = biject_to(prior[name].support)
-                new[name] = transform(coordinates[name])
-                log_jacobian += transform.log_abs_det_jacobian(coordinates[name], new[name])
+        plain = {name: x for name, x in coordinates.items() if not _is_replaced(name, problem)}
+        learned, log_jacobian = constrain(prior, plain)
+        new = values | learned
         family = family_at(problem.family, new)
         density, log_p0 = sum_log_marginals(cells, family)
         if _is_replaced("rate", problem):
@@ -113,9 +110,7 @@ def update_hyperparameters(
             density += log_trait_count_factor(new["rate"], rows.num_seen, log_p0)
         if learns_partition_prior:
             density += _log_partition_prior(clusters, new)
-        for name in problem.learned:
-            inside = prior[name].support(new[name])
-            density += jnp.where(inside, prior[name].log_prob(new[name]), -jnp.inf)
+        density += log_hyperprior(prior, new)
         return density + log_jacobian, Update(new, density, log_p0)
 
     position, count = _position_of(values, clusters, problem), _updates_an_iteration(problem)

@@ -1,0 +1,136 @@
+"""Fit the repulsive mixture in one call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bnp_models.dpp.data import check_held, check_rows
+from bnp_models.dpp.kernel import ReversibleJump
+from bnp_models.dpp.prior import Prior
+from bnp_models.dpp.problem import make_problem
+from bnp_models.dpp.result import MixtureFit
+from bnp_models.dpp.scaling import Scaling, scaling_for
+from bnp_models.inference.chains import Settings, run_chains
+from bnp_models.tables import name_at
+
+INITIAL_CAPACITY = 16
+OPTIONAL_VARIABLES = ("z", "weights", "means", "covariances")
+_DEFAULT_DRAWS = 1000
+
+
+def fit(
+    X: Any,
+    *,
+    covariance: str | None = None,
+    prior: Prior | None = None,
+    standardize: bool = True,
+    unround: bool | None = None,
+    axes: Any = None,
+    fixed: dict[str, Any] | None = None,
+    store: Sequence[str] = OPTIONAL_VARIABLES,
+    initial_components: int | None = None,
+    num_warmup: int | None = None,
+    num_samples: int | None = None,
+    num_chains: int = 4,
+    thinning: int | None = None,
+    seed: int = 0,
+    progress_bar: bool = True,
+) -> MixtureFit:
+    """Cluster rows by a Gaussian mixture whose means repel one another.
+
+    Args:
+        X: Rows by variables, as an array or a DataFrame, or one variable as a vector. NaN is missing.
+        covariance: "pooled", "full" or "shared_axes". By default "pooled" or, with fewer than four
+            rows a column, "shared_axes" along the columns themselves.
+        prior: The hyperparameters, each fixed or learned, in standardised units.
+        standardize: Whether to centre and scale the columns, and set constant ones aside.
+        unround: Whether to spread coarsely rounded values over their intervals. By default as
+            `standardize`.
+        axes: For "shared_axes", an orthogonal matrix with the axes as columns, in standardised
+            units. By default the data's principal axes.
+        fixed: Values to hold, in the user's units, for any of "num_components", "z", "means",
+            "weights" and "covariances". Holding any of them holds the number of components.
+        store: Which of "z", "weights", "means" and "covariances" to keep. Scalars are always kept.
+        initial_components: The number of components to start from. By default 6 to 12, at random.
+        num_warmup: Iterations to discard in each chain. By default 2,000, or 1,000 for large tables.
+        num_samples: Iterations after warm-up in each chain. By default 6,000, falling to 1,000
+            for large tables.
+        num_chains: Chains, from dispersed starts. They share the machine's cores.
+        thinning: Keep every `thinning`-th iteration. By default 1 if `num_samples` is given, and
+            otherwise enough to keep at most 1,000 draws a chain.
+        seed: The same seed gives the same draws.
+        progress_bar: Whether to show progress on standard error.
+
+    Examples:
+        >>> import bnp_models as bnp
+        >>> fit = bnp.dpp.fit(bnp.datasets.penguins(), progress_bar=False)
+        >>> fit.labels.shape
+        (344,)
+    """
+    table = check_rows(X)
+    values = np.asarray(table.values)
+    for column in np.flatnonzero(np.isnan(values).all(axis=0))[:1]:
+        raise ValueError(
+            f"Every value in {name_at('column', table.column_names, column)} is missing."
+        )
+    if unknown := set(store) - {*OPTIONAL_VARIABLES, "num_components", "num_clusters"}:
+        raise ValueError(
+            f"Cannot store {unknown.pop()!r}. List any of {', '.join(OPTIONAL_VARIABLES)}."
+        )
+    if initial_components is not None and not 1 <= initial_components <= 1000:
+        raise ValueError(f"`initial_components` must be from 1 to 1,000, got {initial_components}.")
+    scaling = scaling_for(
+        values, standardize=standardize, unround=standardize if unround is None else unround
+    )
+    if not scaling.kept.any():
+        raise ValueError("Every row is the same, so there is nothing to cluster.")
+    held = check_held(fixed, values.shape)
+    problem = make_problem(
+        scaling.unround(scaling.standardize(values)),
+        covariance,
+        prior,
+        axes,
+        _standardized(held, scaling),
+        standardized=standardize,
+    )
+
+    cost = _microseconds_an_iteration(*problem.rows.shape)
+    default_samples = 1000 * int(np.clip(4000 // cost, 1, 6))
+    if thinning is None:
+        # Wide tables keep fewer draws, since each holds a stack of covariance matrices.
+        kept = min(_DEFAULT_DRAWS, max(250, 10**6 // values.shape[1] ** 2))
+        thinning = 1 if num_samples is not None else default_samples // kept
+    settings = Settings(
+        num_warmup=(2000 if default_samples > 2000 else 1000) if num_warmup is None else num_warmup,
+        num_samples=default_samples if num_samples is None else num_samples,
+        num_chains=num_chains,
+        thinning=thinning,
+        seed=seed,
+    )
+    with jax.enable_x64(True):
+        on_device = jax.tree.map(jnp.asarray, problem)
+    draws = run_chains(
+        ReversibleJump(max_components=max(INITIAL_CAPACITY, (initial_components or 0) + 2)),
+        on_device,
+        settings,
+        chunk_size=int(np.clip(200_000 // cost, 1, 256)),
+        progress_bar=progress_bar,
+        given={} if initial_components is None else {"num_components": initial_components},
+        omit=("points", "pooled_covariance", *sorted(set(OPTIONAL_VARIABLES) - set(store))),
+    )
+    return MixtureFit(table, scaling, problem, held, draws, settings)
+
+
+def _standardized(held: dict[str, Any], scaling: Scaling) -> dict[str, Any]:
+    convert = {"means": scaling.standardize, "covariances": scaling.standardize_covariances}
+    return {
+        name: convert[name](value) if name in convert else value for name, value in held.items()
+    }
+
+
+def _microseconds_an_iteration(num_rows: int, dimension: int) -> float:
+    """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
+    return 150 + 2 * dimension**2 + 0.02 * dimension**3 + num_rows * (0.1 + 0.002 * dimension**2)

@@ -1,0 +1,213 @@
+"""A fitted repulsive mixture, in the user's units."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from bnp_models.dpp.data import check_rows
+from bnp_models.dpp.prediction import log_predictive_by_cluster
+from bnp_models.dpp.problem import Problem
+from bnp_models.dpp.scaling import Scaling
+from bnp_models.dpp.state import MOVES
+from bnp_models.inference.chains import Draws, Settings
+from bnp_models.inference.hyperparameters import describe
+from bnp_models.inference.result import ClusteringFit, coordinate, draws_as_datasets
+from bnp_models.partitions.draws import by_first_appearance, spaced
+from bnp_models.partitions.point_estimate import Loss, point_estimate
+from bnp_models.partitions.relabelling import match_components, overlaps
+from bnp_models.tables import Table
+
+_DIMS = {
+    "z": ["row"],
+    "weights": ["component"],
+    "means": ["component", "variable"],
+    "covariances": ["component", "variable", "other_variable"],
+}
+_PREDICTION_DRAWS = 1000
+
+
+def _in_users_units(
+    posterior: dict[str, np.ndarray], scaling: Scaling, held: dict[str, Any]
+) -> dict[str, np.ndarray]:
+    """Also trims the padding, and marks what is left of it."""
+    counts = posterior["num_components"]
+    dead = np.arange(counts.max()) >= counts[..., None]
+    restore = {
+        "weights": np.array,
+        "means": scaling.restore,
+        "covariances": scaling.restore_covariances,
+    }
+    restored = dict(posterior)
+    for name in restore.keys() & posterior.keys():
+        restored[name] = restore[name](posterior[name][:, :, : counts.max()])
+        restored[name][dead] = 0 if name == "weights" else np.nan
+        if name in held:
+            restored[name][...] = held[name]  # as given, without the round trip's rounding
+    return restored
+
+
+class MixtureFit(ClusteringFit):
+    """The result of `dpp.fit`.
+
+    Attributes:
+        data: The checked table.
+        scaling: How its columns were standardised.
+        covariance: The covariance structure.
+        prior: Every hyperparameter, with defaults filled in, in standardised units.
+    """
+
+    def __init__(
+        self,
+        data: Table,
+        scaling: Scaling,
+        problem: Problem,
+        held: dict[str, Any],
+        draws: Draws,
+        settings: Settings,
+    ) -> None:
+        self.data, self.scaling, self._held = data, scaling, list(held)
+        self.covariance, self.prior, self._learned = (
+            problem.covariance,
+            problem.prior,
+            problem.learned,
+        )
+        posterior = {
+            n: v for n, v in draws.posterior.items() if n in self._learned or n not in self.prior
+        }
+        statistics = dict(draws.sample_stats)
+        statistics["mixture_lp"] = (
+            statistics["mixture_lp"] + scaling.log_jacobian(np.asarray(data.values)).sum()
+        )
+        variables = coordinate(data.column_names)
+        coords = {
+            "row": coordinate(data.row_names),
+            "variable": variables,
+            "other_variable": variables,
+        }
+        restored = Draws(_in_users_units(posterior, scaling, held), statistics)
+        super().__init__(draws_as_datasets(restored, _DIMS, coords), settings)
+
+    @property
+    def acceptance(self) -> dict[str, float]:
+        """Each move's acceptance rate after warm-up, averaged over the chains."""
+        last = self._datasets["sample_stats"].isel(draw=-1)
+        return {move: float(last[move].mean()) for move in MOVES}
+
+    @property
+    def _row_names(self) -> pd.Index:
+        return self.data.row_names
+
+    def point_estimate(self, loss: Loss = "vi") -> NDArray[np.intp]:
+        # A row with no data is as likely to be anywhere, so the loss would leave it on its own.
+        informative = ~np.isnan(self.data.values[:, self.scaling.kept]).all(axis=1)
+        found = point_estimate(self._partition_draws()[:, informative], loss)
+        labels = np.full(len(informative), np.bincount(found).argmax())
+        labels[informative] = found
+        return by_first_appearance(labels)
+
+    def _flat(self, name: str) -> np.ndarray:
+        values = self._stored(name).to_numpy()
+        return values.reshape(-1, *values.shape[2:])
+
+    @cached_property
+    def _overlaps(self) -> np.ndarray:
+        return overlaps(
+            self._partition_draws(), self.labels, int(self.posterior["num_components"].max())
+        )
+
+    def cluster_draws(self) -> xr.Dataset:
+        """Draws of the weight, mean and covariance of each cluster in `labels`.
+
+        In each draw a cluster takes the component that holds the most of its rows.
+        """
+        shape = self.settings.num_chains, self.settings.num_draws, -1
+        slots = match_components(self._overlaps).reshape(shape)
+        chosen = xr.DataArray(slots, dims=["chain", "draw", "cluster"])
+        names = [name for name in ("weights", "means", "covariances") if name in self.posterior]
+        if not names:
+            raise ValueError(
+                "The fit stored no weights, means or covariances. Add them to `store`."
+            )
+        matched = self.posterior[names].isel(component=chosen).drop_vars("component")
+        return matched.assign_coords(cluster=np.arange(slots.shape[-1]))
+
+    def clusters(self, level: float = 0.95) -> xr.Dataset:
+        """Each cluster's weight, mean and covariance, by `statistic`: median, lower and upper bound."""
+        if not 0 < level < 1:
+            raise ValueError(f"`level` must lie between 0 and 1, got {level}.")
+        quantiles = self.cluster_draws().quantile(
+            [0.5, (1 - level) / 2, (1 + level) / 2], ["chain", "draw"]
+        )
+        return quantiles.rename(quantile="statistic").assign_coords(
+            statistic=["median", "lower", "upper"]
+        )
+
+    def _new_rows(self, new_rows: Any) -> np.ndarray:
+        names = self.data.column_names
+        if isinstance(new_rows, pd.DataFrame) and not isinstance(names, pd.RangeIndex):
+            if absent := [name for name in names if name not in new_rows]:
+                raise ValueError(f"The new rows have no column {absent[0]!r}.")
+            new_rows = new_rows[names]
+        values = np.asarray(check_rows(new_rows).values)
+        if values.shape[1] != len(names):
+            raise ValueError(
+                f"The new rows need {len(names)} columns, but their shape is {values.shape}."
+            )
+        return values
+
+    def _log_predictive(self, new_rows: Any, shares: np.ndarray) -> np.ndarray:
+        """Rows by clusters, when each component belongs to the clusters in these shares."""
+        values, scaling = self._new_rows(new_rows), self.scaling
+        chosen = spaced(np.arange(len(shares)), _PREDICTION_DRAWS)
+        logs = log_predictive_by_cluster(
+            scaling.standardize(values),
+            self._flat("weights")[chosen],
+            scaling.standardize(self._flat("means")[chosen]),
+            scaling.standardize_covariances(self._flat("covariances")[chosen]),
+            shares[chosen],
+        )
+        return logs + scaling.log_jacobian(values)[:, None]
+
+    def log_density(self, new_rows: Any) -> NDArray[np.float64]:
+        """The log posterior predictive density of each row's observed cells."""
+        return self._log_predictive(new_rows, np.ones((*self._flat("weights").shape, 1)))[:, 0]
+
+    def predict_proba(self, new_rows: Any) -> NDArray[np.float64]:
+        """Each new row's probability of each cluster in `labels`, given that it joins one of them."""
+        shares = self._overlaps / np.maximum(self._overlaps.sum(axis=2, keepdims=True), 1)
+        return softmax(self._log_predictive(new_rows, shares), axis=1)
+
+    def predict(self, new_rows: Any) -> NDArray[np.intp]:
+        """Each new row's most probable cluster in `labels`."""
+        return self.predict_proba(new_rows).argmax(axis=1)
+
+    def _facts(self) -> dict[str, Any]:
+        names, scaling = self.data.column_names, self.scaling
+        steps = zip(names[scaling.kept], scaling.steps * scaling.scale[scaling.kept], strict=True)
+        return {
+            "model": "repulsive Gaussian mixture",
+            "covariance": self.covariance,
+            "rows": len(self.data.row_names),
+            "variables": [str(name) for name in names[scaling.kept]],
+            "constant_columns": [str(name) for name in names[~scaling.kept]],
+            "rounding_spread_over": {
+                str(name): float(f"{step:.4g}") for name, step in steps if step
+            },
+            "missing_cells": int(np.isnan(self.data.values).sum()),
+            "prior": {name: describe(value) for name, value in self.prior.items()},
+            "held": self._held,
+            **self._partition_facts(),
+            "acceptance": {move: float(f"{rate:.2g}") for move, rate in self.acceptance.items()},
+        }
+
+    def _quantities(self) -> dict[str, np.ndarray]:
+        scalars = {
+            name: self.posterior[name].to_numpy() for name in ("num_components", *self._learned)
+        }
+        likelihood = self._datasets["sample_stats"]["mixture_lp"].to_numpy()
+        return self._partition_quantities() | scalars | {"log_likelihood": likelihood}

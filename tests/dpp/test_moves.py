@@ -1,0 +1,199 @@
+"""Each move alone keeps the target.
+
+Parameters and data drawn together from the model are an exact posterior draw for those data. So
+after a valid move they still follow the model, and any statistic of them keeps its mean.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpyro.infer import Predictive
+
+from bnp_models.dpp import Prior, model
+from bnp_models.dpp.covariances import InverseWishart
+from bnp_models.dpp.distributions import covariance_sums
+from bnp_models.dpp.gaussians import draw_categories, factor, features, sum_by_component
+from bnp_models.dpp.moves.birth_death import birth_death
+from bnp_models.dpp.moves.gibbs import Components, impute, log_joint_by_row, update_means
+from bnp_models.dpp.moves.hyperparameters import parameters_at
+from bnp_models.dpp.moves.layout import Layout
+from bnp_models.dpp.moves.split_merge import exchange_means, split_merge
+from bnp_models.dpp.pooling import PooledCovariance
+from bnp_models.dpp.problem import find_incomplete, make_problem
+from tests.monte_carlo import assert_mean
+
+pytestmark = [pytest.mark.usefixtures("float64"), pytest.mark.xdist_group("dpp_moves")]
+PRIOR = Prior(theta=2.0, center=0.3, spread=1.3, intensity=5.0, delta=1.5, a0=2.5, b0=1.0)
+SHAPE, CAPACITY, NUM_DRAWS = (9, 2), 12, 10_000
+KEYS = jax.random.split(jax.random.PRNGKey(1), NUM_DRAWS)
+
+
+@pytest.fixture(scope="module")
+def exact():
+    with jax.enable_x64(True):
+        options = {"prior": PRIOR, "covariance": "full", "shape": SHAPE, "max_components": CAPACITY}
+        return Predictive(model, num_samples=NUM_DRAWS)(jax.random.PRNGKey(0), **options)
+
+
+def parameters():
+    problem = make_problem(np.full(SHAPE, np.nan), "full", PRIOR, None, {})
+    return parameters_at(problem.prior, problem)
+
+
+def layout_of(draw):
+    z = draw["z"].astype(jnp.int32)
+    sums = sum_by_component(features(draw["X"]), z, CAPACITY)
+    return Layout(z, draw["num_components"].astype(jnp.int32), draw["means"], sums)
+
+
+def components_of(draw):
+    return Components(
+        jnp.log(draw["weights"]), draw["means"], draw["covariances"], factor(draw["covariances"])
+    )
+
+
+def statistics(layout, rows):
+    """Bounded, and free of the components' order."""
+    squares = ((layout.means[:, None] - layout.means) ** 2).sum(axis=-1)
+    pairs = layout.live[:, None] & layout.live
+    residuals = rows - layout.means[layout.z]
+    return jnp.array(
+        [
+            layout.num_components,
+            layout.num_components == 1,
+            len(rows) - jnp.sum(jnp.bincount(layout.z, length=CAPACITY) > 0),
+            jnp.mean(layout.z[:, None] == layout.z),
+            jnp.where(pairs, jnp.exp(-squares / 2), 0).sum() - layout.num_components,
+            jnp.where(layout.live, jnp.tanh(layout.means[:, 0]), 0).sum(),
+            jnp.where(layout.live, jnp.exp(-(layout.means**2).sum(axis=1) / 4), 0).sum(),
+            jnp.exp(-(residuals**2).sum(axis=1)).mean(),
+            jnp.exp(-(residuals.mean(axis=0) ** 2).sum() * 9),
+            jnp.tanh(residuals[:, 0] * residuals[:, 1]).mean(),
+        ]
+    )
+
+
+def assert_kept(exact, move):
+    """`move(key, draw)` gives a layout and rows."""
+
+    def change(each):
+        return statistics(*move(*each)) - statistics(layout_of(each[1]), each[1]["X"])
+
+    changes = np.asarray(jax.lax.map(change, (KEYS, exact)))
+    assert changes.any(axis=1).mean() > 0.5
+    assert_mean(changes[None], 0, reference_error=0)
+
+
+def propose_split_or_merge(key, layout, rows):
+    return split_merge(key, layout, rows, jnp.arange(len(rows), dtype=jnp.int32), parameters())
+
+
+@pytest.mark.parametrize(
+    "jump",
+    [propose_split_or_merge, lambda key, layout, rows: birth_death(key, layout, parameters())],
+    ids=["split_merge", "birth_death"],
+)
+def test_jump(exact, jump):
+    def move(key, draw):
+        def once(i, layout):
+            return jump(jax.random.fold_in(key, i), layout, draw["X"])[0]
+
+        return jax.lax.fori_loop(0, 20, once, layout_of(draw)), draw["X"]
+
+    assert_kept(exact, move)
+
+
+def test_means(exact):
+    def move(key, draw):
+        layout = layout_of(draw)
+        means, _ = update_means(key, layout, factor(draw["covariances"]), parameters().repulsion)
+        return layout._replace(means=means), draw["X"]
+
+    assert_kept(exact, move)
+
+
+def test_labels_and_missing_cells(exact):
+    observed = np.ones(SHAPE, bool)
+    observed[:3, 0] = observed[2:6, 1] = False
+    incomplete = find_incomplete(observed)
+
+    def move(key, draw):
+        label_key, fill_key = jax.random.split(key)
+        rows, components = jnp.where(observed, draw["X"], 0), components_of(draw)
+        z, _ = draw_categories(
+            label_key, log_joint_by_row(components, rows, features(rows), incomplete)
+        )
+        filled = rows.at[incomplete.rows].set(impute(fill_key, components, z, rows, incomplete))
+        return layout_of(draw)._replace(z=z), filled
+
+    assert_kept(exact, move)
+
+
+@pytest.mark.parametrize("floor", [1e-4, 0.3], ids=["slack_bound", "binding_bound"])
+def test_pooled_covariance(monkeypatch, floor):
+    monkeypatch.setattr("bnp_models.dpp.pooling._FLOOR", floor)
+    law, dof = PooledCovariance(jnp.array([1.0, 4.0])), 5.0
+
+    def change(key):
+        keys = jax.random.split(key, 3)
+        before = law.sample(keys[0])
+        covariances = InverseWishart(dof, dof * before).draw(
+            keys[1], jnp.zeros((3, 2, 2)), jnp.zeros(3)
+        )
+        count, precision_sum, _ = covariance_sums(factor(covariances), jnp.ones(3, bool))
+
+        def describe(pooled):
+            logs = jnp.log(
+                jnp.array(
+                    [*jnp.diag(pooled), jnp.linalg.det(pooled), jnp.sum(pooled * precision_sum)]
+                )
+            )
+            return jnp.concatenate([logs, logs**2, jnp.tanh(pooled[0, 1:])])
+
+        return describe(law.update(keys[2], before, count, dof, precision_sum)) - describe(before)
+
+    changes = jax.jit(jax.vmap(change))(KEYS)
+    assert np.mean(changes[:, 0] != 0) > 0.5
+    assert_mean(changes[None], 0, reference_error=0)
+
+
+def test_a_merge_undoes_its_split_with_the_reciprocal_ratio(exact, monkeypatch):
+    """The merge is given the noise that would propose the split's old mean."""
+    draws = jax.tree.map(lambda x: x[:1500], exact)
+
+    def there_and_back(each):
+        key, draw = each
+        start = layout_of(draw)
+        apart, split = propose_split_or_merge(key, start, draw["X"])
+        old_mean = start.means[start.z[jnp.argmax(apart.z != start.z)]]
+
+        def with_old_mean(sums, means, noise, is_new, parameters):
+            return exchange_means(
+                sums, means.at[2].set(old_mean), noise, is_new & False, parameters
+            )
+
+        with monkeypatch.context() as patch:
+            patch.setattr("bnp_models.dpp.moves.split_merge.exchange_means", with_old_mean)
+            end, merge = propose_split_or_merge(key, apart, draw["X"])
+        same = jnp.all(end.z == start.z) & jnp.allclose(end.sums, start.sums)
+        same &= jnp.all((end.means == start.means) | ~start.live[:, None])
+        return split.up & split.accepted & merge.accepted, same, split.log_ratio + merge.log_ratio
+
+    both, same, log_product = map(np.asarray, jax.lax.map(there_and_back, (KEYS[:1500], draws)))
+    assert both.sum() > 20
+    assert same[both].all()
+    np.testing.assert_allclose(log_product[both], 0, atol=1e-9)
+
+
+def test_the_jacobian_is_autodiffs(exact):
+    halves = sum_by_component(features(exact["X"][0]), np.arange(9) % 2, 2)
+    sums, is_new = jnp.vstack([halves, halves.sum(axis=0)]), jnp.array([True, True, False])
+
+    def split(inputs):
+        """Two noises and the old mean, to two means and the reverse move's noise."""
+        means, noise, log_jacobians = exchange_means(sums, inputs, inputs, is_new, parameters())
+        return jnp.where(is_new[:, None], means, noise), log_jacobians @ jnp.array([1, 1, -1])
+
+    jacobian, claimed = jax.jit(jax.jacfwd(split, has_aux=True))(jnp.arange(6.0).reshape(3, 2) / 5)
+    assert float(claimed) == pytest.approx(np.linalg.slogdet(jacobian.reshape(6, 6))[1])
