@@ -6,14 +6,14 @@
 import math
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
 from bnp_models.dpp.gaussians import LOG_2PI
-from bnp_models.dpp.linalg import cholesky, invert_lower, log_det, log_gamma_draws
+from bnp_models.dpp.linalg import cholesky, invert_lower, log_det
+from bnp_models.dpp.randomness import draw_noise, log_gamma_draws
 
 COVARIANCES = ("pooled", "full", "shared_axes")
 
@@ -23,11 +23,9 @@ def log_multigamma(x: Array, dimension: int) -> Array:
     return terms + dimension * (dimension - 1) / 4 * math.log(math.pi)
 
 
-def bartlett_factor(key: Array, gammas: Array) -> Array:
+def bartlett_factor(normals: Array, gammas: Array) -> Array:
     """A standard Wishart matrix's Cholesky factor, given half its squared diagonal."""
-    size = gammas.shape[-1]
-    normals = jax.random.normal(key, (*gammas.shape, size))
-    return jnp.tril(normals, -1) + jnp.sqrt(2 * gammas)[..., None] * jnp.eye(size)
+    return jnp.tril(normals, -1) + jnp.sqrt(2 * gammas)[..., None] * jnp.eye(gammas.shape[-1])
 
 
 class InverseWishart(NamedTuple):
@@ -46,9 +44,9 @@ class InverseWishart(NamedTuple):
         )
 
     def draw(self, key: Array, scatter: Array, size: Array) -> Array:
-        gamma_key, normal_key = jax.random.split(key)
         shapes = (self.dof + size[:, None] - np.arange(len(self.scale))) / 2
-        bartlett = bartlett_factor(normal_key, jnp.exp(log_gamma_draws(gamma_key, shapes)))
+        normals = draw_noise(key, shapes.shape, normals=len(self.scale))[1]
+        bartlett = bartlett_factor(normals, jnp.exp(log_gamma_draws(key, shapes)))
         root = invert_lower(bartlett) @ cholesky(self.scale + scatter).mT
         return root.mT @ root
 

@@ -10,7 +10,8 @@ from numpyro.distributions import Distribution, constraints
 
 from bnp_models.dpp.covariances import CovariancePrior
 from bnp_models.dpp.gaussians import Factored, factor, factor_observed, log_observed_density
-from bnp_models.dpp.linalg import cholesky, log_gamma_draws, times
+from bnp_models.dpp.linalg import cholesky, times
+from bnp_models.dpp.randomness import log_gamma_draws
 from bnp_models.numerics import as_float
 
 

@@ -32,7 +32,7 @@ def fit(
     fixed: dict[str, Any] | None = None,
     store: Sequence[str] = OPTIONAL_VARIABLES,
     initial_components: int | None = None,
-    num_warmup: int | None = None,
+    num_warmup: int = 1000,
     num_samples: int | None = None,
     num_chains: int = 4,
     thinning: int | None = None,
@@ -55,7 +55,7 @@ def fit(
             "weights" and "covariances". Holding any of them holds the number of components.
         store: Which of "z", "weights", "means" and "covariances" to keep. Scalars are always kept.
         initial_components: The number of components to start from. By default 6 to 12, at random.
-        num_warmup: Iterations to discard in each chain. By default 2,000, or 1,000 for large tables.
+        num_warmup: Iterations to discard in each chain.
         num_samples: Iterations after warm-up in each chain. By default 6,000, falling to 1,000
             for large tables.
         num_chains: Chains, from dispersed starts. They share the machine's cores.
@@ -63,12 +63,6 @@ def fit(
             otherwise enough to keep at most 1,000 draws a chain.
         seed: The same seed gives the same draws.
         progress_bar: Whether to show progress on standard error.
-
-    Examples:
-        >>> import bnp_models as bnp
-        >>> fit = bnp.dpp.fit(bnp.datasets.penguins(), progress_bar=False)
-        >>> fit.labels.shape
-        (344,)
     """
     table = check_rows(X)
     values = np.asarray(table.values)
@@ -104,7 +98,7 @@ def fit(
         kept = min(_DEFAULT_DRAWS, max(250, 10**6 // values.shape[1] ** 2))
         thinning = 1 if num_samples is not None else default_samples // kept
     settings = Settings(
-        num_warmup=(2000 if default_samples > 2000 else 1000) if num_warmup is None else num_warmup,
+        num_warmup=num_warmup,
         num_samples=default_samples if num_samples is None else num_samples,
         num_chains=num_chains,
         thinning=thinning,

@@ -1,4 +1,4 @@
-"""Gaussian likelihoods and sufficient statistics, each as one matrix product with the features."""
+"""Gaussian likelihoods and sufficient statistics, both linear in the rows' features."""
 
 import math
 from typing import NamedTuple
@@ -11,6 +11,9 @@ from jax import Array
 from bnp_models.dpp.linalg import cholesky, invert_lower, log_det, outer, times
 
 LOG_2PI = math.log(2 * math.pi)
+
+# Up to this many features, calling a matrix product costs more than the product.
+_FEW_FEATURES = 15
 
 
 def features(rows: Array) -> Array:
@@ -46,7 +49,7 @@ def moments(sums: Array) -> Moments:
 
 
 def sum_by_component(row_features: Array, z: Array, capacity: int) -> Array:
-    return (z == jnp.arange(capacity)[:, None]).astype(float) @ row_features.T
+    return jax.ops.segment_sum(row_features.T, z, capacity)
 
 
 class Factored(NamedTuple):
@@ -75,7 +78,10 @@ def log_densities(
     first, second = np.triu_indices(size + 1)
     coefficients = (affine.mT @ affine)[:, first, second] * np.where(first == second, -0.5, -1.0)
     constants = offsets - (covariances.log_dets + size * LOG_2PI) / 2
-    return coefficients @ row_features + constants[:, None]
+    if len(row_features) > _FEW_FEATURES:
+        return coefficients @ row_features + constants[:, None]
+    terms = (c[:, None] * f for c, f in zip(coefficients.T, row_features, strict=True))
+    return sum(terms, constants[:, None])
 
 
 def factor_observed(covariances: Array, observed: Array) -> Factored:
@@ -87,11 +93,3 @@ def log_observed_density(residuals: Array, observed: Array, covariances: Factore
     """With the other coordinates integrated out. `covariances` is from `factor_observed`."""
     white = times(covariances.whiteners, jnp.where(observed, residuals, 0.0))
     return -((white**2).sum(axis=-1) + covariances.log_dets + observed.sum(axis=-1) * LOG_2PI) / 2
-
-
-def draw_categories(key: Array, logits: Array) -> tuple[Array, Array]:
-    """A category for each column, by inverse CDF, and each column's log normaliser."""
-    top = logits.max(axis=0)
-    cumulative = jnp.tri(len(logits)) @ jnp.exp(logits - top)
-    targets = (1 - jax.random.uniform(key, top.shape)) * cumulative[-1]
-    return jnp.sum(cumulative < targets, axis=0, dtype=jnp.int32), top + jnp.log(cumulative[-1])

@@ -15,7 +15,8 @@ from scipy import stats
 
 from bnp_models.dpp.covariances import bartlett_factor, log_multigamma
 from bnp_models.dpp.gaussians import factor
-from bnp_models.dpp.linalg import cholesky, log_gamma_draws
+from bnp_models.dpp.linalg import cholesky
+from bnp_models.dpp.randomness import draw_noise, log_gamma_draws
 
 # As shares of a column's variance.
 _MEAN, _FLOOR = 0.5, 1e-4
@@ -50,7 +51,8 @@ class PooledCovariance(Distribution):
 
         start = jnp.array(1), jnp.zeros(shapes.shape)
         gammas = jax.lax.while_loop(lambda carry: jnp.any(carry[1] < bound), redraw, start)[1]
-        root = jnp.sqrt(self._scales)[:, None] * bartlett_factor(jax.random.fold_in(key, 0), gammas)
+        normals = draw_noise(key, shapes.shape, normals=len(self.variances))[1]
+        root = jnp.sqrt(self._scales)[:, None] * bartlett_factor(normals, gammas)
         return root @ root.mT
 
     def log_prob(self, value: Any, intermediates: Any = None) -> Array:
@@ -77,20 +79,20 @@ class PooledCovariance(Distribution):
         one from its unbounded law, and one from an exponential for when the bound is in the tail.
         """
         dimension = len(current)
-        gamma_key, normal_key, tail_key = jax.random.split(key, 3)
+        uniforms, normals = draw_noise(key, (dimension,), 2, dimension)
         root = cholesky(factor(jnp.diag(1 / self._scales) + dof * precision_sum).precisions())
         units = 2 * jnp.diag(root) ** 2
         shapes = _gamma_laws(dimension)[0] + count * dof / 2
         bounds, gammas = _FLOOR * self.variances / units, jnp.diag(cholesky(current)) ** 2 / units
 
-        proposed = jnp.exp(log_gamma_draws(gamma_key, shapes))
+        proposed = jnp.exp(log_gamma_draws(key, shapes))
         gammas = jnp.where(proposed > bounds, proposed, gammas)
 
-        exponentials = jax.random.exponential(tail_key, (2, dimension))
+        exponentials = -jnp.log(uniforms.T)
         rates = jnp.maximum(1 - (shapes - 1) / bounds, jax.lax.rsqrt(shapes))
         proposed = bounds + exponentials[0] / rates
         log_ratio = (shapes - 1) * jnp.log(proposed / gammas) - (1 - rates) * (proposed - gammas)
         gammas = jnp.where(-exponentials[1] < log_ratio, proposed, gammas)
 
-        lower = root @ bartlett_factor(normal_key, gammas)
+        lower = root @ bartlett_factor(normals, gammas)
         return lower @ lower.T

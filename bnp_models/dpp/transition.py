@@ -1,6 +1,7 @@
 """The order of the moves in one iteration."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from bnp_models.dpp.distributions import covariance_sums, draw_log_weights
-from bnp_models.dpp.gaussians import draw_categories, factor, features, moments, sum_by_component
+from bnp_models.dpp.gaussians import factor, features, moments, sum_by_component
 from bnp_models.dpp.moves.birth_death import birth_death
 from bnp_models.dpp.moves.gibbs import Components, impute, log_joint_by_row, update_means
 from bnp_models.dpp.moves.hyperparameters import (
@@ -17,42 +18,67 @@ from bnp_models.dpp.moves.hyperparameters import (
     parameters_at,
     update_hyperparameters,
 )
-from bnp_models.dpp.moves.layout import Layout, Parameters
+from bnp_models.dpp.moves.layout import Layout, Outcome, Parameters
 from bnp_models.dpp.moves.split_merge import split_merge
 from bnp_models.dpp.pooling import PooledCovariance
 from bnp_models.dpp.problem import Problem
+from bnp_models.dpp.randomness import draw_categories
 from bnp_models.dpp.repulsion import GaussianDPP
 from bnp_models.dpp.state import MOVES, State
 from bnp_models.inference.slice_sampling import adapt_axes
-from bnp_models.loops import as_index, when
+from bnp_models.loops import as_index, as_one_routine, loop, when
 from bnp_models.numerics import as_float
 
 
+class _Tally(NamedTuple):
+    """Proposals and acceptances of each of the moves, and whether one overflowed."""
+
+    proposed: Array
+    accepted: Array
+    overflow: Array
+
+    def with_jump(self, outcome: Outcome, upward_move: str) -> "_Tally":
+        move = MOVES.index(upward_move) + 1 - as_index(outcome.up)
+        this = (jnp.arange(len(MOVES)) == move) & (outcome.log_ratio > -jnp.inf)
+        return _Tally(
+            self.proposed + this,
+            self.accepted + this * outcome.accepted,
+            self.overflow | outcome.overflow,
+        )
+
+
+def _num_splits_or_merges(state: State, num_rows: int) -> Array:
+    """More where they are cheap beside the rest, and while a chain sheds its first clusters."""
+    usual = 3 if num_rows <= 500 else 1
+    return jnp.where(state.i < jnp.minimum(state.num_warmup // 2, 200), 8, usual)
+
+
 def _jump(
-    key: Array, layout: Layout, rows: Array, parameters: Parameters
-) -> tuple[Layout, Array, Array, Array]:
-    """The new layout, which of the four jumps were proposed and accepted, and whether one overflowed."""
-    birth_key, split_key = jax.random.split(key)
-    layout, born = birth_death(birth_key, layout, parameters)
-    split = None
-    if len(rows) > 1:
-        order = jnp.asarray(np.random.default_rng(0).permutation(len(rows)), jnp.int32)
-        layout, split = split_merge(split_key, layout, rows, order, parameters)
-    proposed, accepted, overflow = jnp.zeros(4, bool), jnp.zeros(4, bool), jnp.array(False)
-    for first, outcome in ((0, born), (2, split)):
-        if outcome is not None:
-            this = (jnp.arange(4) == first + 1 - outcome.up) & (outcome.log_ratio > -jnp.inf)
-            proposed, accepted = proposed | this, accepted | (this & outcome.accepted)
-            overflow |= outcome.overflow
-    return layout, proposed, accepted, overflow
+    keys: list[Array],
+    layout: Layout,
+    tally: _Tally,
+    rows: Array,
+    parameters: Parameters,
+    count: Array,
+) -> tuple[Layout, _Tally]:
+    layout, outcome = birth_death(keys[0], layout, parameters)
+    order = as_index(np.random.default_rng(0).permutation(len(rows)))
+
+    def attempt(index: Array, carry: tuple[Layout, _Tally]) -> tuple[Layout, _Tally]:
+        key = as_one_routine(jax.random.fold_in)(keys[1], index)
+        layout, outcome = split_merge(key, carry[0], rows, order, parameters)
+        return layout, carry[1].with_jump(outcome, "split")
+
+    born = layout, tally.with_jump(outcome, "birth")
+    return loop(0, count, attempt, born) if len(rows) > 1 else born
 
 
 def _update_components(
-    key: Array, layout: Layout, problem: Problem, parameters: Parameters
+    keys: list[Array], layout: Layout, problem: Problem, parameters: Parameters
 ) -> tuple[Components, Array]:
     """Covariances and weights come first, because the jumps integrated them out."""
     held = problem.held
-    covariance_key, weight_key, mean_key = jax.random.split(key, 3)
+    covariance_key, weight_key, mean_key = keys
     if "covariances" in held:
         covariances = held["covariances"]
     else:
@@ -71,22 +97,21 @@ def _update_components(
     return Components(log_weights, means, covariances, factored), accepted
 
 
-def _count_proposals(state: State, proposed: Array, accepted: Array) -> State:
-    proposed &= state.i >= state.num_warmup
-    proposals, rates = (
-        state.proposals + proposed,
-        jnp.stack([getattr(state, move) for move in MOVES]),
+def _count_proposals(state: State, tally: _Tally) -> State:
+    counts = state.i >= state.num_warmup
+    proposals = state.proposals + counts * tally.proposed
+    rates = jnp.stack([getattr(state, move) for move in MOVES])
+    rates += counts * (tally.accepted - tally.proposed * rates) / jnp.maximum(proposals, 1)
+    return state._replace(
+        proposals=proposals, overflow=tally.overflow, **dict(zip(MOVES, rates, strict=True))
     )
-    rates += proposed * (accepted - rates) / jnp.maximum(proposals, 1)
-    return state._replace(proposals=proposals, **dict(zip(MOVES, rates, strict=True)))
 
 
 @partial(jax.jit, static_argnames="capacity")
 def next_state(state: State, problem: Problem, capacity: int) -> State:
     """One iteration: jumps, components, hyperparameters, then labels and missing cells."""
-    next_key, jump_key, component_key, pool_key, hyper_key, label_key, fill_key = jax.random.split(
-        state.rng_key, 7
-    )
+    next_key, *keys = as_one_routine(lambda key: jax.random.split(key, 10))(state.rng_key)
+    *move_keys, pool_key, hyper_key, label_key, fill_key = keys
     values, rows, incomplete = state.values, problem.rows, problem.incomplete
     if incomplete is not None:
         rows = rows.at[incomplete.rows].set(state.filled)
@@ -94,14 +119,16 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
     sums = sum_by_component(row_features, values["z"], capacity)
     layout = Layout(values["z"], values["num_components"], values["means"] - problem.origin, sums)
 
-    proposed, accepted, overflow = jnp.zeros(4, bool), jnp.zeros(4, bool), jnp.array(False)
+    proposed = as_index(
+        np.array([move == "mean" and "means" not in problem.held for move in MOVES])
+    )
+    tally = _Tally(proposed, jnp.zeros(len(MOVES)), jnp.array(False))
     if not problem.num_held:
-        layout, proposed, accepted, overflow = _jump(jump_key, layout, rows, parameters)
-    components, means_accepted = _update_components(component_key, layout, problem, parameters)
+        attempts = _num_splits_or_merges(state, len(rows))
+        layout, tally = _jump(move_keys[:2], layout, tally, rows, parameters, attempts)
+    components, means_accepted = _update_components(move_keys[2:], layout, problem, parameters)
     state = _count_proposals(
-        state,
-        jnp.append(proposed, "means" not in problem.held),
-        jnp.append(accepted, means_accepted),
+        state, tally._replace(accepted=tally.accepted + proposed * means_accepted)
     )
 
     sums_of_covariances = covariance_sums(components.factored, layout.live)
@@ -124,8 +151,8 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
         )
 
     logits = log_joint_by_row(components, rows, row_features, incomplete)
-    z, row_likelihoods = draw_categories(label_key, logits)
-    z = problem.held.get("z", jnp.minimum(z, layout.num_components - 1))
+    z, row_likelihoods = draw_categories(label_key, logits, layout.num_components)
+    z = problem.held.get("z", z)
     means = problem.held.get("means", components.means + problem.origin)
     draw = {
         "z": z,
@@ -146,7 +173,6 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
         + log_prior(values, evidence, problem)
         + jnp.take_along_axis(logits, z[None], 0).sum(),
         mixture_lp=row_likelihoods.sum(),
-        overflow=overflow,
         axes=axes,
         rng_key=next_key,
     )

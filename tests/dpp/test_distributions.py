@@ -8,7 +8,7 @@ from scipy.special import comb
 from bnp_models.dpp import GaussianDPP, simulate_clusters
 from bnp_models.dpp.covariances import InverseWishart, SharedAxes
 from bnp_models.dpp.distributions import Covariances, GaussianRows, Weights
-from bnp_models.dpp.linalg import log_gamma_draws
+from bnp_models.dpp.randomness import log_gamma_draws
 from bnp_models.dpp.spectrum import intensity_for, log_decay, log_det_i_plus_l
 from tests.dpp.cases import REFERENCE_CASES, repulsion_of
 from tests.monte_carlo import FALSE_ALARM, assert_frequencies, assert_mean

@@ -13,7 +13,7 @@ from numpyro.infer import Predictive
 from bnp_models.dpp import Prior, model
 from bnp_models.dpp.covariances import InverseWishart
 from bnp_models.dpp.distributions import covariance_sums
-from bnp_models.dpp.gaussians import draw_categories, factor, features, sum_by_component
+from bnp_models.dpp.gaussians import factor, features, sum_by_component
 from bnp_models.dpp.moves.birth_death import birth_death
 from bnp_models.dpp.moves.gibbs import Components, impute, log_joint_by_row, update_means
 from bnp_models.dpp.moves.hyperparameters import parameters_at
@@ -21,6 +21,7 @@ from bnp_models.dpp.moves.layout import Layout
 from bnp_models.dpp.moves.split_merge import exchange_means, split_merge
 from bnp_models.dpp.pooling import PooledCovariance
 from bnp_models.dpp.problem import find_incomplete, make_problem
+from bnp_models.dpp.randomness import draw_categories
 from tests.monte_carlo import assert_mean
 
 pytestmark = [pytest.mark.usefixtures("float64"), pytest.mark.xdist_group("dpp_moves")]
@@ -122,7 +123,7 @@ def test_labels_and_missing_cells(exact):
         label_key, fill_key = jax.random.split(key)
         rows, components = jnp.where(observed, draw["X"], 0), components_of(draw)
         z, _ = draw_categories(
-            label_key, log_joint_by_row(components, rows, features(rows), incomplete)
+            label_key, log_joint_by_row(components, rows, features(rows), incomplete), CAPACITY
         )
         filled = rows.at[incomplete.rows].set(impute(fill_key, components, z, rows, incomplete))
         return layout_of(draw)._replace(z=z), filled

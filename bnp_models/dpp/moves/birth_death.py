@@ -1,20 +1,20 @@
 """Create an empty component with a mean from the base density, or remove an empty one."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from bnp_models.dpp.moves.layout import Layout, Outcome, Parameters, decide, log_dilution, without
+from bnp_models.dpp.randomness import draw_noise
 
 
 def birth_death(key: Array, layout: Layout, parameters: Parameters) -> tuple[Layout, Outcome]:
     repulsion, count = parameters.repulsion, layout.num_components
-    uniforms = jax.random.uniform(key, (3 + layout.means.shape[1],), minval=1e-30)
-    is_birth = uniforms[0] < 0.5
+    uniforms, normals = draw_noise(key, (), 3, layout.means.shape[1])
+    is_birth = uniforms[0] <= 0.5
     empty = layout.live & (layout.sizes == 0)
     num_empty = empty.sum()
-    victim = jnp.argmax(jnp.cumsum(empty) > uniforms[1] * num_empty).astype(jnp.int32)
-    newborn = repulsion.center + repulsion.spread * jax.scipy.special.ndtri(uniforms[3:])
+    victim = jnp.argmax(jnp.cumsum(empty) >= uniforms[1] * num_empty).astype(jnp.int32)
+    newborn = repulsion.center + repulsion.spread * normals
 
     # Both ways round, this is the ratio for the birth. The base density cancels with its proposal.
     mean = jnp.where(is_birth, newborn, layout.means[victim])

@@ -17,6 +17,7 @@ from bnp_models.dpp.gaussians import (
 from bnp_models.dpp.linalg import cholesky, times
 from bnp_models.dpp.moves.layout import Layout
 from bnp_models.dpp.problem import Incomplete
+from bnp_models.dpp.randomness import draw_noise
 from bnp_models.dpp.repulsion import Repulsion
 from bnp_models.loops import loop
 
@@ -35,9 +36,8 @@ def update_means(
         placed.size[:, None, None] * precisions + jnp.eye(dimension) / repulsion.spread**2
     )
     pull = times(precisions, placed.first) + repulsion.center / repulsion.spread**2
-    uniforms = jax.random.uniform(key, (capacity, dimension + 1), minval=1e-30)
-    noise = jax.scipy.special.ndtri(uniforms[:, 1:])
-    proposals = times(posterior.whiteners.mT, times(posterior.whiteners, pull) + noise)
+    uniforms, normals = draw_noise(key, (capacity,), 1, dimension)
+    proposals = times(posterior.whiteners.mT, times(posterior.whiteners, pull) + normals)
 
     def update(slot: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         means, accepted = carry
@@ -85,8 +85,8 @@ def impute(
     """The incomplete rows, with their missing cells drawn given the rest."""
     slots, observed = z[incomplete.rows], incomplete.patterns[incomplete.pattern]
     known = rows[incomplete.rows]
-    noise = times(cholesky(components.covariances)[slots], jax.random.normal(key, known.shape))
-    free = components.means[slots] + noise
+    normals = draw_noise(key, known.shape[:1], normals=known.shape[1])[1]
+    free = components.means[slots] + times(cholesky(components.covariances)[slots], normals)
     whiteners = _by_pattern(components, incomplete).whiteners[slots, incomplete.pattern]
     pull = times(whiteners.mT, times(whiteners, jnp.where(observed, known - free, 0.0)))
     return jnp.where(observed, known, free + times(components.covariances[slots], pull))

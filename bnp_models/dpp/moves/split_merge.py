@@ -15,6 +15,7 @@ from jax import Array, lax
 from bnp_models.dpp.gaussians import LOG_2PI, factor, features, log_densities, moments
 from bnp_models.dpp.linalg import cholesky, invert_lower, log_det, times
 from bnp_models.dpp.moves.layout import Layout, Outcome, Parameters, decide, log_dilution, without
+from bnp_models.dpp.randomness import draw_noise
 from bnp_models.numerics import as_float, log_rising
 
 
@@ -40,7 +41,7 @@ def _allocate(
     """
     num_rows, limit = len(z), _batch_limit(len(z))
     first, second = z[anchors]
-    uniforms = jax.random.uniform(key, (num_rows + 2,))
+    uniforms = 1 - draw_noise(key, (), num_rows + 2, stream=1)[0]
     # The prior suits whole clusters. At a random share of its scale it can also suit their halves.
     weight = 16.0 ** -uniforms[-1]
     order = jnp.roll(order, (uniforms[-2] * num_rows).astype(int))
@@ -98,12 +99,11 @@ def split_merge(
 ) -> tuple[Layout, Outcome]:
     """One proposal, among two or more rows. `order` is any fixed permutation of the rows."""
     num_rows, dimension = rows.shape
-    choice_key, allocation_key = jax.random.split(key)
-    uniforms = jax.random.uniform(choice_key, (3 + 3 * dimension,), minval=1e-30)
+    uniforms, normals = draw_noise(key, (), 3, 3 * dimension)
     one = jnp.minimum((uniforms[0] * num_rows).astype(jnp.int32), num_rows - 1)
     other = jnp.minimum((uniforms[1] * (num_rows - 1)).astype(jnp.int32), num_rows - 2)
     anchors, threshold = jnp.stack([one, other + (other >= one)]), jnp.log(uniforms[2])
-    noise = jax.scipy.special.ndtri(uniforms[3:]).reshape(3, dimension)
+    noise = normals.reshape(3, dimension)
     first, second = layout.z[anchors]
     is_split = first == second
     others = layout.live & (layout.slots != first) & (layout.slots != second)
@@ -133,7 +133,7 @@ def split_merge(
         stage, halves, _, _ = carry
         halves = lax.cond(
             is_split | (stage == 1),
-            lambda: _allocate(allocation_key, layout.z, anchors, rows, order, parameters),
+            lambda: _allocate(key, layout.z, anchors, rows, order, parameters),
             lambda: halves,
         )
         log_ratio, means = weigh(halves.sums)
