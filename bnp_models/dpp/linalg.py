@@ -1,18 +1,39 @@
 """Factors of positive definite matrices, batched over leading axes."""
 
+from collections.abc import Callable
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+# JAX hands a larger batch to its thread pool and waits for it. When chains hold all of the pool's
+# threads, that wait never ends.
+_MAX_BATCH_WORK = 100_000
+
+
+def _in_small_batches(function: Callable[[Array], Array], matrices: Array) -> Array:
+    size = max(1, _MAX_BATCH_WORK // matrices.shape[-1] ** 3)
+    stack = matrices.reshape(-1, *matrices.shape[-2:])
+    if len(stack) <= size or jax.default_backend() != "cpu":
+        return function(matrices)
+    return lax.map(function, stack, batch_size=size).reshape(matrices.shape)
 
 
 def cholesky(matrix: Array) -> Array:
     """The lower factor. The diagonal grows by its rounding error, so that one always exists."""
     margin = 16 * jnp.finfo(matrix.dtype).eps * jnp.eye(matrix.shape[-1])
-    return lax.linalg.cholesky(matrix * (1 + margin), symmetrize_input=False)
+    return _in_small_batches(
+        partial(lax.linalg.cholesky, symmetrize_input=False), matrix * (1 + margin)
+    )
 
 
 def invert_lower(factor: Array) -> Array:
-    identity = jnp.broadcast_to(jnp.eye(factor.shape[-1]), factor.shape)
-    return lax.linalg.triangular_solve(factor, identity, left_side=True, lower=True)
+    def invert(lower: Array) -> Array:
+        identity = jnp.broadcast_to(jnp.eye(lower.shape[-1]), lower.shape)
+        return lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)
+
+    return _in_small_batches(invert, factor)
 
 
 def log_det(factor: Array) -> Array:

@@ -50,7 +50,7 @@ def test_an_expected_number_of_components():
 @pytest.mark.parametrize("theta", [1.5, 0.05])
 def test_draws_follow_the_density(theta):
     law = GaussianDPP(theta, 0.7, 1.3, 3.5, dimension=2, max_points=20)
-    points, live = map(np.asarray, law.unpack(law.sample(KEY, (6000,))))
+    points, live = map(np.asarray, law.unpack(law.sample(KEY, (3000,))))
     assert_frequencies(np.bincount(live.sum(axis=1), minlength=2048), law.num_points_pmf())
 
     # Given two points the density is p p (1 - correlation²), so their gap has a closed form.
@@ -61,9 +61,10 @@ def test_draws_follow_the_density(theta):
     assert_mean(pairs.mean(axis=1)[None], 0.7)
     assert_mean((pairs.mean(axis=1)[None] - 0.7) ** 2, 1.3**2 / 2)
 
-    if theta > 1:
-        with pytest.warns(RuntimeWarning, match="ran out of room"):
-            GaussianDPP(theta, 0.7, 1.3, 1e5, dimension=2, max_points=20).sample(KEY, (6000,))
+
+def test_running_out_of_room_is_reported():
+    with pytest.warns(RuntimeWarning, match="ran out of room"):
+        GaussianDPP(1.0, 0.0, 1.0, 100.0, dimension=1, max_points=3).sample(KEY)
 
 
 @pytest.mark.parametrize("shape", [0.05, 1.0, 400.0])

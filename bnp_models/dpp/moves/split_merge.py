@@ -122,9 +122,10 @@ def split_merge(
             + log_jacobians
         )
         points = jnp.concatenate([means, layout.means])
-        apart, together = jax.vmap(
-            lambda live: parameters.repulsion.log_det(points, jnp.concatenate([live, others]))
-        )(jnp.stack([signs > 0, signs < 0]))
+        apart, together = (
+            parameters.repulsion.log_det(points, jnp.concatenate([live, others]))
+            for live in (signs > 0, signs < 0)
+        )
         dilution = log_dilution(others.sum() + 1, num_rows, parameters.delta)
         return (each * signs).sum() + apart - together + dilution, means
 
