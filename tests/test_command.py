@@ -22,6 +22,15 @@ def test_the_example(capsys):
     assert "Sampling" in err
 
 
+def test_the_mixture_example(tmp_path, capsys):
+    assert main(["dpp", "--example", "penguins", "--json", "--out", str(tmp_path), *QUICK]) == 0
+    assert json.loads(capsys.readouterr().out)["missing_cells"] == 8
+    labels = pd.read_csv(tmp_path / "labels.csv")["cluster"]
+    # The rows are in order of species.
+    species = labels[:152], labels[152:276], labels[276:]
+    assert len({each.mode()[0] for each in species}) == 3
+
+
 def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, capsys):
     table = bnp.datasets.southern_women().rename({"Evelyn Jefferson": "=SUM(A1)"})
     table.assign(note="none").to_csv(tmp_path / "in.csv")

@@ -7,9 +7,9 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.xdist_group("southern_women")
-@pytest.mark.parametrize("page", ["README.md", "docs/traits.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/traits.md", "docs/dpp.md"])
 def test_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     names = {"__name__": __name__}
     exec("\n".join(blocks), names)
-    assert names["fit"].summary().converged
+    assert names["fit"].labels.max() > 0

@@ -1,6 +1,6 @@
 """The conjugate priors on a component's covariance.
 
-`scatter` is Σ (x - mean)(x - mean)' over a component's `size` rows. Methods broadcast over components.
+`scatter` is Σ (x - mean)(x - mean)' over a component's `size` rows. Methods broadcast.
 """
 
 import math
@@ -65,7 +65,7 @@ class InverseWishart(NamedTuple):
 
 
 class SharedAxes(NamedTuple):
-    """Gamma(a0, b0) precisions along the columns of `axes`. Densities are those of the variances."""
+    """Gamma(a0, b0) precisions along the columns of `axes`. Densities are the variances'."""
 
     a0: Array
     b0: Array

@@ -13,6 +13,7 @@ from bnp_models.dpp.prior import Prior
 from bnp_models.dpp.problem import make_problem
 from bnp_models.dpp.result import MixtureFit
 from bnp_models.dpp.scaling import Scaling, scaling_for
+from bnp_models.dpp.ties import originals, unround
 from bnp_models.inference.chains import Settings, run_chains
 from bnp_models.tables import name_at
 
@@ -27,7 +28,7 @@ def fit(
     covariance: str | None = None,
     prior: Prior | None = None,
     standardize: bool = True,
-    unround: bool | None = None,
+    untie: bool | None = None,
     axes: Any = None,
     fixed: dict[str, Any] | None = None,
     store: Sequence[str] = OPTIONAL_VARIABLES,
@@ -42,18 +43,18 @@ def fit(
     """Cluster rows by a Gaussian mixture whose means repel one another.
 
     Args:
-        X: Rows by variables, as an array or a DataFrame, or one variable as a vector. NaN is missing.
+        X: Rows by variables, as an array or a DataFrame, or a vector. NaN is missing.
         covariance: "pooled", "full" or "shared_axes". By default "pooled" or, with fewer than four
             rows a column, "shared_axes" along the columns themselves.
         prior: The hyperparameters, each fixed or learned, in standardised units.
         standardize: Whether to centre and scale the columns, and set constant ones aside.
-        unround: Whether to spread coarsely rounded values over their intervals. By default as
-            `standardize`.
+        untie: Whether to spread coarsely rounded values over their intervals, and to count copied
+            rows once. By default as `standardize`.
         axes: For "shared_axes", an orthogonal matrix with the axes as columns, in standardised
             units. By default the data's principal axes.
         fixed: Values to hold, in the user's units, for any of "num_components", "z", "means",
             "weights" and "covariances". Holding any of them holds the number of components.
-        store: Which of "z", "weights", "means" and "covariances" to keep. Scalars are always kept.
+        store: Which of "z", "weights", "means" and "covariances" to keep, beside the scalars.
         initial_components: The number of components to start from. By default 6 to 12, at random.
         num_warmup: Iterations to discard in each chain.
         num_samples: Iterations after warm-up in each chain. By default 6,000, falling to 1,000
@@ -76,14 +77,14 @@ def fit(
         )
     if initial_components is not None and not 1 <= initial_components <= 1000:
         raise ValueError(f"`initial_components` must be from 1 to 1,000, got {initial_components}.")
-    scaling = scaling_for(
-        values, standardize=standardize, unround=standardize if unround is None else unround
-    )
+    held, untie = check_held(fixed, values.shape), standardize if untie is None else untie
+    sources = originals(values) if untie and "z" not in held else np.arange(len(values))
+    values = values[np.unique(sources)]
+    scaling = scaling_for(values, standardize=standardize, untie=untie)
     if not scaling.kept.any():
         raise ValueError("Every row is the same, so there is nothing to cluster.")
-    held = check_held(fixed, values.shape)
     problem = make_problem(
-        scaling.unround(scaling.standardize(values)),
+        unround(scaling.standardize(values), scaling.steps),
         covariance,
         prior,
         axes,
@@ -115,7 +116,7 @@ def fit(
         given={} if initial_components is None else {"num_components": initial_components},
         omit=("points", "pooled_covariance", *sorted(set(OPTIONAL_VARIABLES) - set(store))),
     )
-    return MixtureFit(table, scaling, problem, held, draws, settings)
+    return MixtureFit(table, sources, scaling, problem, held, draws, settings)
 
 
 def _standardized(held: dict[str, Any], scaling: Scaling) -> dict[str, Any]:

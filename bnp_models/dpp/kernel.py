@@ -22,14 +22,15 @@ class ReversibleJump(CapacityKernel):
     """Gibbs updates, births and deaths, and data-driven splits and merges for `dpp.model`.
 
     Draws follow the caller's precision. Their extra fields are `lp`, the model's log density;
-    `mixture_lp`, the log likelihood with the labels summed out; `overflow`; and the acceptance rates
-    since warm-up of `birth`, `death`, `split`, `merge` and `mean`.
+    `mixture_lp`, the log likelihood with the labels summed out; `overflow`; and the acceptance
+    rates since warm-up of `birth`, `death`, `split`, `merge` and `mean`.
 
     The model's `max_components` sets the capacity. A chain that needs more gives a warning and sets
     `overflow`. To choose the start, pass `init_params={"num_components": k}` to `run`.
 
     Args:
-        model: `dpp.model`, perhaps wrapped to bind arguments. Without data, the chain samples the prior.
+        model: `dpp.model`, perhaps wrapped to bind arguments. With no data it samples the prior.
+        max_components: The model's `max_components`, for convenience.
     """
 
     default_fields = ("values", "lp", "mixture_lp", "overflow", *MOVES)

@@ -20,9 +20,13 @@ def _in_small_batches(function: Callable[[Array], Array], matrices: Array) -> Ar
     return lax.map(function, stack, batch_size=size).reshape(matrices.shape)
 
 
+def rounding_margin(matrix: Array) -> float:
+    return 16 * float(jnp.finfo(matrix.dtype).eps)
+
+
 def cholesky(matrix: Array) -> Array:
     """The lower factor. The diagonal grows by its rounding error, so that one always exists."""
-    margin = 16 * jnp.finfo(matrix.dtype).eps * jnp.eye(matrix.shape[-1])
+    margin = rounding_margin(matrix) * jnp.eye(matrix.shape[-1])
     return _in_small_batches(
         partial(lax.linalg.cholesky, symmetrize_input=False), matrix * (1 + margin)
     )

@@ -1,7 +1,7 @@
 """The pooled covariance, towards which the components' covariances shrink.
 
-Its prior is Wishart(D + 1), with a mean of half the columns' variances. Each column's variance given
-the earlier ones is bounded below: otherwise ties or collinear columns make the posterior improper.
+Its prior is Wishart(D + 1), with a mean of half the columns' variances. Each column's variance
+given the earlier ones is bounded below, or ties and collinearity would make the posterior improper.
 """
 
 from typing import Any

@@ -16,7 +16,7 @@ from bnp_models.inference.hyperparameters import Hyperparameter, check_hyperpara
 class Prior:
     """Each field is a number (held fixed), a NumPyro distribution (learned) or left to its default.
 
-    Under `fit` the fields are in standardised units. The defaults follow the data's location and scale.
+    Under `fit` the fields are in standardised units. Defaults follow the data's location and scale.
 
     Attributes:
         theta: The range of the repulsion between means.

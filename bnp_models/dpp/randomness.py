@@ -1,4 +1,4 @@
-"""Random draws for the moves. Each entry depends on its position alone, not on how many follow it."""
+"""Random draws for the moves. Each entry depends on its position, not on how many follow it."""
 
 import jax
 import jax.numpy as jnp

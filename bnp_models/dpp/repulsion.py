@@ -12,7 +12,7 @@ from numpyro.distributions import Distribution, constraints
 
 from bnp_models.dpp.exact_sampling import draw_points
 from bnp_models.dpp.gaussians import LOG_2PI
-from bnp_models.dpp.linalg import cholesky, log_det
+from bnp_models.dpp.linalg import cholesky, log_det, rounding_margin
 from bnp_models.dpp.spectrum import count_pmf, log_decay, log_det_i_plus_l
 from bnp_models.inference.hyperparameters import check_hyperparameter
 from bnp_models.numerics import as_float, log_rising
@@ -50,7 +50,8 @@ class Repulsion(NamedTuple):
         solved = lax.linalg.triangular_solve(
             self._factor(points, live), links, left_side=True, lower=True
         )
-        return jnp.log(jnp.maximum(1 - (solved**2).sum(axis=0), jnp.finfo(solved.dtype).eps))
+        margin = rounding_margin(solved)
+        return jnp.log(margin + jnp.maximum(1 - (solved**2).sum(axis=0), 0))
 
     def log_prob(self, points: Array, live: Array) -> Array:
         """Of the live points as an ordered list: det L / (K! (det(I + L) - 1))."""
@@ -129,7 +130,8 @@ class GaussianDPP(Distribution):
         draws = self._draw_many(key, sample_shape)
         warn_if(
             draws[..., -1, -1] > 0,
-            "A draw of the DPP ran out of room, so it is clipped. Raise `max_components` (or `max_points`).",
+            "A draw of the DPP ran out of room, so it is clipped. "
+            "Raise `max_components` (or `max_points`).",
         )
         return draws
 

@@ -1,5 +1,6 @@
 """A fitted repulsive mixture, in the user's units."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -37,7 +38,7 @@ def _in_users_units(
     """Also trims the padding, and marks what is left of it."""
     counts = posterior["num_components"]
     dead = np.arange(counts.max()) >= counts[..., None]
-    restore = {
+    restore: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "weights": np.array,
         "means": scaling.restore,
         "covariances": scaling.restore_covariances,
@@ -64,6 +65,7 @@ class MixtureFit(ClusteringFit):
     def __init__(
         self,
         data: Table,
+        sources: np.ndarray,
         scaling: Scaling,
         problem: Problem,
         held: dict[str, Any],
@@ -79,9 +81,12 @@ class MixtureFit(ClusteringFit):
         posterior = {
             n: v for n, v in draws.posterior.items() if n in self._learned or n not in self.prior
         }
+        fitted, self._fitted_row = np.unique(sources, return_inverse=True)
+        if "z" in posterior:
+            posterior["z"] = posterior["z"][..., self._fitted_row]
         statistics = dict(draws.sample_stats)
         statistics["mixture_lp"] = (
-            statistics["mixture_lp"] + scaling.log_jacobian(np.asarray(data.values)).sum()
+            statistics["mixture_lp"] + scaling.log_jacobian(data.values[fitted]).sum()
         )
         variables = coordinate(data.column_names)
         coords = {
@@ -137,7 +142,7 @@ class MixtureFit(ClusteringFit):
         return matched.assign_coords(cluster=np.arange(slots.shape[-1]))
 
     def clusters(self, level: float = 0.95) -> xr.Dataset:
-        """Each cluster's weight, mean and covariance, by `statistic`: median, lower and upper bound."""
+        """Each cluster's weight, mean and covariance: a `statistic` of median, lower or upper."""
         if not 0 < level < 1:
             raise ValueError(f"`level` must lie between 0 and 1, got {level}.")
         quantiles = self.cluster_draws().quantile(
@@ -178,7 +183,7 @@ class MixtureFit(ClusteringFit):
         return self._log_predictive(new_rows, np.ones((*self._flat("weights").shape, 1)))[:, 0]
 
     def predict_proba(self, new_rows: Any) -> NDArray[np.float64]:
-        """Each new row's probability of each cluster in `labels`, given that it joins one of them."""
+        """Each new row's probability of each cluster in `labels`, given that it joins one."""
         shares = self._overlaps / np.maximum(self._overlaps.sum(axis=2, keepdims=True), 1)
         return softmax(self._log_predictive(new_rows, shares), axis=1)
 
@@ -198,6 +203,7 @@ class MixtureFit(ClusteringFit):
             "rounding_spread_over": {
                 str(name): float(f"{step:.4g}") for name, step in steps if step
             },
+            "copies_counted_once": len(self._fitted_row) - 1 - int(self._fitted_row.max()),
             "missing_cells": int(np.isnan(self.data.values).sum()),
             "prior": {name: describe(value) for name, value in self.prior.items()},
             "held": self._held,

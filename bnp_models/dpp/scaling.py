@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnp_models.dpp.ties import grid_step
+
 # Values further than this many typical deviations from the median do not affect the scale.
 _OUTLYING = 10.0
-# A finer grid than this share of a column's scale is as good as continuous.
-_COARSE = 0.05
 
 
 def center_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation, leaving out NaN and far outliers; 0 and 1 if none."""
+    """Each column's mean and standard deviation, without NaN and far outliers; else 0 and 1."""
     center, scale = np.zeros(values.shape[1]), np.ones(values.shape[1])
     for j, column in enumerate(values.T):
         column = column[~np.isnan(column)]
@@ -24,17 +24,6 @@ def center_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 kept = (column[deviations <= _OUTLYING * typical] - middle) / typical
                 center[j], scale[j] = middle + typical * kept.mean(), typical * kept.std()
     return center, scale
-
-
-def _grid_step(column: np.ndarray) -> float:
-    """The step to which a standardised column was rounded, if it is coarse; otherwise 0."""
-    distinct = np.unique(column[np.abs(column) < 100])
-    gaps = np.diff(distinct)
-    if len(gaps) < 2 or gaps.min() < _COARSE or len(distinct) > 0.75 * len(column):
-        return 0.0
-    multiples = gaps / gaps.min()
-    on_grid = np.allclose(multiples, multiples.round(), atol=1e-3) and np.sum(multiples < 1.5) > 1
-    return float(gaps.min()) if on_grid else 0.0
 
 
 @dataclass(frozen=True)
@@ -69,23 +58,14 @@ class Scaling:
         """What each row's standardised log density gains in the user's units."""
         return -(~np.isnan(values[:, self.kept]) @ np.log(self.scale[self.kept]))
 
-    def unround(self, standardized: np.ndarray) -> np.ndarray:
-        """Spread rounded values evenly over their intervals, by noise that is the same for any seed.
 
-        Left tied, each rounded value would be a cluster of no width, which no true cluster can beat.
-        """
-        return standardized + self.steps * (
-            np.random.default_rng(0).random(standardized.shape) - 0.5
-        )
-
-
-def scaling_for(values: np.ndarray, *, standardize: bool, unround: bool) -> Scaling:
+def scaling_for(values: np.ndarray, *, standardize: bool, untie: bool) -> Scaling:
     center, scale = center_and_scale(values)
     kept = (
         np.any(np.abs(values - center) > 0, axis=0) if standardize else np.ones(len(center), bool)
     )
     steps = np.array(
-        [_grid_step(column) if unround else 0.0 for column in ((values - center) / scale).T]
+        [grid_step(column) if untie else 0.0 for column in ((values - center) / scale).T]
     )
     if standardize:
         return Scaling(kept, center, scale, steps[kept])

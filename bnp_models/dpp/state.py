@@ -80,7 +80,7 @@ def _k_means(key: Array, rows: Array, count: Array, capacity: int) -> tuple[Arra
 def initial_state(
     key: Array, problem: Problem, num_warmup: int, given: dict[str, Array], capacity: int
 ) -> State:
-    """A start with more clusters than most data have, since merging them is easier than splitting."""
+    """A start with more clusters than most data have, since merging is easier than splitting."""
     rows, held = problem.rows, problem.held
     (num_rows, dimension), deviations = rows.shape, jnp.sqrt(problem.variances)
     size = 1 + len(problem.learned)

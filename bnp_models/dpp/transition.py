@@ -20,6 +20,7 @@ from bnp_models.dpp.moves.hyperparameters import (
 )
 from bnp_models.dpp.moves.layout import Layout, Outcome, Parameters
 from bnp_models.dpp.moves.split_merge import split_merge
+from bnp_models.dpp.moves.swap import swap_slots
 from bnp_models.dpp.pooling import PooledCovariance
 from bnp_models.dpp.problem import Problem
 from bnp_models.dpp.randomness import draw_categories
@@ -126,6 +127,8 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
     if not problem.num_held:
         attempts = _num_splits_or_merges(state, len(rows))
         layout, tally = _jump(move_keys[:2], layout, tally, rows, parameters, attempts)
+    elif problem.held and not {"z", "means"} & problem.held.keys():
+        layout = swap_slots(move_keys[0], layout, problem.held)
     components, means_accepted = _update_components(move_keys[2:], layout, problem, parameters)
     state = _count_proposals(
         state, tally._replace(accepted=tally.accepted + proposed * means_accepted)

@@ -158,7 +158,7 @@ def _store(stored: Draws, chunk: Draws, chain: int, first: int, count: int) -> N
             growth = np.maximum(np.subtract(new.shape[1:], arrays[name].shape[2:]), 0)
             if growth.any():
                 arrays[name] = np.pad(arrays[name], [(0, 0), (0, 0), *((0, g) for g in growth)])
-            place = (chain, slice(first, first + count), *map(slice, new.shape[1:]))
+            place: Any = (chain, slice(first, first + count), *map(slice, new.shape[1:]))
             arrays[name][place] = np.asarray(new)[:count]
 
 

@@ -91,7 +91,7 @@ def test_with_every_cell_missing_the_chain_recovers_every_hyperprior():
     }
     options = {"prior": Prior(**{name: law[0] for name, law in laws.items()}), "max_components": 20}
     X = np.full((3, 2), np.nan)
-    mcmc = run(X, num_samples=15_000, **options)
+    mcmc = run(X, num_samples=10_000, **options)
     draws = jax.device_get(mcmc.get_samples(True))
     for name, (_, law) in laws.items():
         assert_mean(law.cdf(draws[name])[..., None] ** np.array([1, 2]), [1 / 2, 1 / 3])

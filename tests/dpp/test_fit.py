@@ -7,6 +7,7 @@ from scipy import stats
 
 import bnp_models as bnp
 from bnp_models.dpp import Prior, simulate_clusters
+from bnp_models.dpp.ties import originals
 from tests.monte_carlo import assert_mean
 
 MEANS = np.array([[0.0, 0.0, 5.0], [9.0, 0.0, 5.0], [0.0, 9.0, -4.0]])
@@ -81,7 +82,7 @@ def with_outlier(size):
 
 
 AWKWARD = {
-    "duplicates": (ROWS[::2].repeat(2, axis=0), TRUTH),
+    "duplicates": (ROWS.repeat(4, axis=0), TRUTH.repeat(4)),
     "coarse": (2 * (ROWS / 2).round(), TRUTH),
     "constant": (np.column_stack([np.full(120, 7.0), ROWS]), TRUTH),
     "collinear": (np.column_stack([ROWS[:, :2], ROWS[:, 0] - 2 * ROWS[:, 1]]), TRUTH),
@@ -98,6 +99,14 @@ def test_awkward_data(name):
     result = fit(X)
     np.testing.assert_array_equal(result.labels, truth)
     assert np.isfinite(result.idata.sample_stats["lp"]).all()
+
+
+def test_rows_that_rounding_made_equal_are_no_copies():
+    rounded = np.random.default_rng(0).normal(size=(5000, 2)).round(1)
+    np.testing.assert_array_equal(originals(rounded), np.arange(5000))
+    np.testing.assert_array_equal(
+        originals(np.tile(ROWS.round(2), (2, 1))), np.tile(np.arange(120), 2)
+    )
 
 
 def test_missing_cells():
@@ -122,7 +131,7 @@ def test_held_values_are_held_and_condition_the_rest():
         covariance="full",
         prior=Prior(a0=3.0, b0=0.001),
         fixed=fixed,
-        unround=False,
+        untie=False,
         num_samples=4000,
     )
     for name, value in fixed.items():
@@ -132,7 +141,8 @@ def test_held_values_are_held_and_condition_the_rest():
 
 
 def test_held_covariances_hold_the_number_of_components():
-    result = fit(ROWS, fixed={"covariances": [np.eye(3)] * 3})
+    result = fit(ROWS, fixed={"covariances": [np.eye(3)] * 3, "weights": [0.05, 0.65, 0.3]})
+    assert (result.posterior["z"][..., 0] == 1).mean() > 0.99
     assert (result.posterior["covariances"] == np.eye(3)).all()
     assert (result.posterior["num_components"] == 3).all()
     np.testing.assert_array_equal(result.labels, TRUTH)

@@ -4,11 +4,14 @@ Parameters and data drawn together from the model are an exact posterior draw fo
 after a valid move they still follow the model, and any statistic of them keeps its mean.
 """
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpyro.infer import Predictive
+from scipy import stats
 
 from bnp_models.dpp import Prior, model
 from bnp_models.dpp.covariances import InverseWishart
@@ -19,9 +22,10 @@ from bnp_models.dpp.moves.gibbs import Components, impute, log_joint_by_row, upd
 from bnp_models.dpp.moves.hyperparameters import parameters_at
 from bnp_models.dpp.moves.layout import Layout
 from bnp_models.dpp.moves.split_merge import exchange_means, split_merge
+from bnp_models.dpp.moves.swap import swap_slots
 from bnp_models.dpp.pooling import PooledCovariance
 from bnp_models.dpp.problem import find_incomplete, make_problem
-from bnp_models.dpp.randomness import draw_categories
+from bnp_models.dpp.randomness import draw_categories, draw_noise
 from tests.monte_carlo import assert_mean
 
 pytestmark = [pytest.mark.usefixtures("float64"), pytest.mark.xdist_group("dpp_moves")]
@@ -185,6 +189,58 @@ def test_a_merge_undoes_its_split_with_the_reciprocal_ratio(exact, monkeypatch):
     assert both.sum() > 20
     assert same[both].all()
     np.testing.assert_allclose(log_product[both], 0, atol=1e-9)
+
+
+def test_a_death_undoes_its_birth_with_the_reciprocal_ratio(exact):
+    def there_and_back(each):
+        start, keys = layout_of(each[1]), jax.random.split(each[0])
+        larger, birth = birth_death(keys[0], start, parameters())
+        end, death = birth_death(keys[1], larger, parameters())
+        undone = birth.up & birth.accepted & ~death.up & death.accepted
+        undone &= jnp.all((end.means == start.means) | ~start.live[:, None])
+        return undone, birth.log_ratio + death.log_ratio
+
+    undone, log_product = map(np.asarray, jax.lax.map(there_and_back, (KEYS, exact)))
+    assert undone.sum() > 100
+    np.testing.assert_allclose(log_product[undone], 0, atol=1e-9)
+
+
+def test_a_split_uses_no_random_stream_twice(exact, monkeypatch):
+    streams = []
+
+    def record(*args, stream=0, **kwargs):
+        streams.append(stream)
+        return draw_noise(*args, stream=stream, **kwargs)
+
+    monkeypatch.setattr("bnp_models.dpp.moves.split_merge.draw_noise", record)
+    draw = jax.tree.map(lambda x: x[0], exact)
+    jax.eval_shape(lambda: propose_split_or_merge(KEYS[0], layout_of(draw), draw["X"]))
+    assert len(set(streams)) == len(streams) > 1
+
+
+def test_swaps_between_held_slots():
+    held = {
+        "weights": jnp.array([0.5, 0.3, 0.2]),
+        "covariances": jnp.array([0.5, 1, 2])[:, None, None],
+    }
+    rows, z, means = (
+        np.array([[0.3], [1.2], [2.0], [4.5]]),
+        np.array([0, 0, 1, 2]),
+        np.array([[0.0], [2], [3]]),
+    )
+    layout = Layout(jnp.int32(z), jnp.int32(3), means, sum_by_component(features(rows), z, 3))
+
+    def step(layout, key):
+        layout = swap_slots(key, layout, held)
+        return layout, layout.z[1:]
+
+    orders = np.array(list(itertools.permutations(range(3))))
+    deviations = np.sqrt(held["covariances"]).ravel()[orders[:, z]]
+    weights = (held["weights"][orders[:, z]] * stats.norm.pdf(rows.T, means[z].T, deviations)).prod(
+        axis=1
+    )
+    drawn = np.asarray(jax.lax.scan(step, layout, KEYS)[1])
+    assert_mean((drawn[None, :, None] == orders).all(axis=-1), weights / weights.sum())
 
 
 def test_the_jacobian_is_autodiffs(exact):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bnp_models.partitions import coclustering, expected_loss, point_estimate
+from bnp_models.partitions import coclustering, expected_loss, least_squares_draw, point_estimate
 from tests.enumeration import all_partitions
 
 PARTITIONS = all_partitions(7)
@@ -60,3 +60,9 @@ def test_refusals():
         point_estimate(np.zeros((2, 3), int), "ari")
     with pytest.raises(ValueError, match="non-negative integers"):
         point_estimate(np.ones((2, 3)))
+
+
+def test_the_least_squares_draw_is_the_best_of_the_draws_under_binders_loss():
+    draws = noisy_draws(np.random.default_rng(0), np.arange(9) % 3, 40, 0.4)
+    found = losses_by_pairs(least_squares_draw(draws)[None], draws, "binder")[0]
+    assert found == pytest.approx(losses_by_pairs(draws, draws, "binder").min())

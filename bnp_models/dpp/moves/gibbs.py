@@ -36,11 +36,13 @@ def update_means(
         placed.size[:, None, None] * precisions + jnp.eye(dimension) / repulsion.spread**2
     )
     pull = times(precisions, placed.first) + repulsion.center / repulsion.spread**2
-    uniforms, normals = draw_noise(key, (capacity,), 1, dimension)
+    uniforms, normals = draw_noise(key, (capacity,), 2, dimension)
+    # The jumps leave the slots in an order that depends on the means, so a scan must not follow it.
+    order = jnp.argsort(jnp.where(layout.live, uniforms[:, 1], jnp.inf))
     proposals = times(posterior.whiteners.mT, times(posterior.whiteners, pull) + normals)
 
-    def update(slot: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        means, accepted = carry
+    def update(turn: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        (means, accepted), slot = carry, order[turn]
         candidates = jnp.stack([means[slot], proposals[slot]])
         old, new = repulsion.log_room(candidates, means, layout.live & (layout.slots != slot))
         accept = jnp.log(uniforms[slot, 0]) < new - old

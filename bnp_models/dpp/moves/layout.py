@@ -58,7 +58,7 @@ def decide(up: Array, log_ratio: Array, log_uniform: Array, layout: Layout) -> O
 
 
 def log_dilution(count: Array, num_rows: int, delta: Array) -> Array:
-    """What the labels' probability loses when the weights spread from `count` components to one more."""
+    """The change in the labels' log probability from `count` components to one more."""
     return log_rising(count * delta, delta) - log_rising(count * delta + num_rows, delta)
 
 

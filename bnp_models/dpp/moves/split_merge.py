@@ -20,7 +20,7 @@ from bnp_models.numerics import as_float, log_rising
 
 
 class _Halves(NamedTuple):
-    """Two clusters' sums of features, who is in the second, and the log chance of proposing them."""
+    """Two clusters' sums of features, who is in the second, and their log proposal chance."""
 
     sums: Array
     in_second: Array
@@ -97,7 +97,7 @@ def exchange_means(
 def split_merge(
     key: Array, layout: Layout, rows: Array, order: Array, parameters: Parameters
 ) -> tuple[Layout, Outcome]:
-    """One proposal, among two or more rows. `order` is any fixed permutation of the rows."""
+    """One proposal among two or more rows. `order` is any fixed permutation of them."""
     num_rows, dimension = rows.shape
     uniforms, normals = draw_noise(key, (), 3, 3 * dimension)
     one = jnp.minimum((uniforms[0] * num_rows).astype(jnp.int32), num_rows - 1)
@@ -110,7 +110,7 @@ def split_merge(
     old_means = layout.means[jnp.stack([first, second, first])]
 
     def weigh(halves: Array) -> tuple[Array, Array]:
-        """The split's log ratio, bar its allocation, and the means of the halves and the union."""
+        """The split's log ratio, bar its allocation, and the halves' and union's means."""
         sums, signs = jnp.concatenate([halves, halves[:1] + halves[1:]]), jnp.array([1, 1, -1])
         is_new = jnp.stack([is_split, is_split, ~is_split])
         means, noises, log_jacobians = exchange_means(sums, old_means, noise, is_new, parameters)

@@ -1,6 +1,6 @@
 """Time the trait sampler beside a compiled baseline, in one run.
 
-    BNP_MODELS_DATA=DIR python -m benchmarks [--baseline compiled_gibbs.py]
+    BNP_MODELS_DATA=DIR python -m benchmarks.traits [--baseline compiled_gibbs.py]
 
 The exit status is 1 if a target is missed.
 """

@@ -1,0 +1,46 @@
+"""Tied values, which a continuous model can explain only as clusters of no width."""
+
+import numpy as np
+
+# A finer grid than this share of a column's scale is as good as continuous.
+_COARSE = 0.05
+# Unusual, so that the noise is not the very stream from which a user simulated the data.
+_NOISE_SEED = 0x9E3779B97F4A7C15
+
+
+def grid_step(column: np.ndarray) -> float:
+    """The step to which a standardised column was rounded, if it is coarse; otherwise 0."""
+    distinct = np.unique(column[np.abs(column) < 100])
+    gaps = np.diff(distinct)
+    if len(gaps) < 2 or gaps.min() < _COARSE or len(distinct) > 0.75 * len(column):
+        return 0.0
+    multiples = gaps / gaps.min()
+    on_grid = np.allclose(multiples, multiples.round(), atol=1e-3) and np.sum(multiples < 1.5) > 1
+    return float(gaps.min()) if on_grid else 0.0
+
+
+def unround(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Spread rounded values evenly over their intervals, by noise that no seed changes."""
+    return values + steps * (np.random.default_rng(_NOISE_SEED).random(values.shape) - 0.5)
+
+
+def originals(values: np.ndarray) -> np.ndarray:
+    """For each row, the first row of which it is a copy, or else itself.
+
+    Rounding makes equal rows too, but about as often as rows that differ by one step in the finest
+    column. Equal rows count as copies only if they are far more common than those.
+    """
+    positions = np.arange(len(values))
+    complete = positions[~np.isnan(values).any(axis=1)]
+    ranks = np.column_stack([np.unique(c, return_inverse=True)[1] for c in values[complete].T])
+    distinct, first, inverse, times = np.unique(
+        ranks, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(distinct) == len(complete) or ranks.max() < 10:
+        return positions
+    stepped = distinct + (np.arange(values.shape[1]) == ranks.max(axis=0).argmax())
+    cell = np.unique(np.vstack([distinct, stepped]), axis=0, return_inverse=True)[1]
+    here, next_door = (np.bincount(c, times, cell.max() + 1) for c in np.split(cell, 2))
+    if np.sum(times * (times - 1) / 2) > 5 * (2 + here @ next_door):
+        positions[complete] = complete[first[inverse]]
+    return positions
