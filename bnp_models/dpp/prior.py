@@ -85,7 +85,7 @@ def resolve_prior(
         if prior.intensity is None:
             theta, spread = (_typical(name, resolved[name]) for name in ("theta", "spread"))
             resolved["intensity"] = intensity_for(
-                prior.expected_components or 3.0, theta, spread, dimension
+                prior.expected_components or 2.0, theta, spread, dimension
             )
     return resolved
 

@@ -130,7 +130,7 @@ def split_merge(
         return (each * signs).sum() + apart - together + dilution, means
 
     def attempt(carry: tuple[Array, _Halves, Array, Array]) -> tuple[Array, _Halves, Array, Array]:
-        """A split allocates and then weighs. A merge weighs, and allocates only if it might pass."""
+        """A split allocates, then weighs. A merge weighs, and allocates only if it may pass."""
         stage, halves, _, _ = carry
         halves = lax.cond(
             is_split | (stage == 1),
