@@ -26,12 +26,10 @@ SPECIFICATION = "dpp_model"
 def _values(X: Any, shape: tuple[int, int] | None) -> np.ndarray:
     if is_traced(X):
         raise ValueError("The mixture's defaults depend on `X`, so it cannot be a traced argument.")
+    if getattr(X, "ndim", None) == 2 and X.shape[0] == 0:
+        return np.empty(X.shape)  # no rows, so the posterior is the prior
     if X is not None:
-        return (
-            np.asarray(X, float)
-            if getattr(X, "shape", (1,))[0] == 0 and np.ndim(X) == 2
-            else np.asarray(check_rows(X).values)
-        )
+        return np.asarray(check_rows(X).values)
     if shape is None or len(shape) != 2 or shape[0] < 0 or shape[1] < 1:
         raise ValueError("Without `X`, give `shape` as (rows, columns).")
     return np.full(shape, np.nan)
@@ -93,12 +91,8 @@ def model(
     weights = numpyro.sample("weights", Weights(hyper["delta"], live), obs=held.get("weights"))
     law = Covariances(covariance_prior(problem.covariance, hyper, problem.axes), live, dimension)
     covariances = jnp.asarray(numpyro.sample("covariances", law, obs=held.get("covariances")))
-    labels = (
-        dist.Categorical(logits=jnp.log(weights), validate_args=False)
-        .expand([num_rows])
-        .to_event(1)
-    )
-    z = numpyro.sample("z", labels, obs=problem.held.get("z"))
+    label = dist.Categorical(logits=jnp.log(weights), validate_args=False)
+    z = numpyro.sample("z", label.expand([num_rows]).to_event(1), obs=problem.held.get("z"))
     numpyro.deterministic("num_clusters", jnp.count_nonzero(jnp.bincount(z, length=len(live))))
     if X is None:
         numpyro.deterministic("overflow", live[-1] & (problem.num_held == 0))

@@ -135,10 +135,8 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
     )
 
     sums_of_covariances = covariance_sums(components.factored, layout.live)
-    evidence, lp = (
-        Evidence(components.means, layout.live, components.log_weights, sums_of_covariances),
-        as_float(0),
-    )
+    evidence = Evidence(components.means, layout.live, components.log_weights, sums_of_covariances)
+    lp = as_float(0)
     if problem.covariance == "pooled":
         pooling = PooledCovariance(problem.variances)
         count, precision_sum, _ = sums_of_covariances
@@ -156,6 +154,9 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
     logits = log_joint_by_row(components, rows, row_features, incomplete)
     z, row_likelihoods = draw_categories(label_key, logits, layout.num_components)
     z = problem.held.get("z", z)
+    lp += log_prior(values, evidence, problem) + jnp.take_along_axis(logits, z[None], 0).sum()
+    if incomplete is not None:
+        state = state._replace(filled=impute(fill_key, components, z, rows, incomplete))
     means = problem.held.get("means", components.means + problem.origin)
     draw = {
         "z": z,
@@ -169,12 +170,7 @@ def next_state(state: State, problem: Problem, capacity: int) -> State:
     return state._replace(
         i=state.i + 1,
         values=values | draw,
-        filled=state.filled
-        if incomplete is None
-        else impute(fill_key, components, z, rows, incomplete),
-        lp=lp
-        + log_prior(values, evidence, problem)
-        + jnp.take_along_axis(logits, z[None], 0).sum(),
+        lp=lp,
         mixture_lp=row_likelihoods.sum(),
         axes=axes,
         rng_key=next_key,

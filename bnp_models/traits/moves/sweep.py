@@ -61,11 +61,8 @@ def tabulate(
     """Bring up to date the stale slots among the clusters and the first empty slot."""
 
     def refresh(slot: Array, tables: Tables) -> Tables:
-        totals, size, member = (
-            read(clusters.totals, slot),
-            read(clusters.sizes, slot),
-            jnp.arange(2.0),
-        )
+        totals, size = read(clusters.totals, slot), read(clusters.sizes, slot)
+        member = jnp.arange(2.0)
         both = jax.vmap(lambda m: profile(parameters.family, rows, totals, size, m))(member)
         weight = log_join_weight(jnp.maximum(size - member, 1), parameters.discount)
         weight = jnp.where(size > member, weight, 0.0)
