@@ -53,7 +53,7 @@ def test_reference_posteriors_through_fit(case, monkeypatch):
     check(fit.posterior, case)
 
 
-@pytest.mark.parametrize("method", ["parallel", "vectorized"])
+@pytest.mark.parametrize("method", ["sequential", "parallel", "vectorized"])
 def test_reference_posterior_through_mcmc_in_float32(method):
     case = REFERENCE_CASES[0]
     options = {
