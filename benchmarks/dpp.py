@@ -5,30 +5,25 @@
 The exit status is 1 if a target is missed.
 """
 
-import os
 import subprocess
 import sys
-from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 import bnp_models as bnp
-from benchmarks.interfaces import wall_seconds
+from benchmarks.harness import Checks, data_path, run_parts, wall_seconds
 from benchmarks.mixtures import suite
 from benchmarks.sweeps import CHAINS, cpu_seconds, effective_draws
 
-# A description, and whether the target is met.
-Checks = Iterator[tuple[str, bool]]
 MILLISECONDS = {"syn1k": 0.2, "syn10k": 2.0}
 fit = partial(bnp.dpp.fit, progress_bar=False)
 
 
 def read(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
-    table = pd.read_csv(Path(os.environ["BNP_MODELS_DATA"], f"{name}.csv"))
+    table = pd.read_csv(data_path(name))
     return table.drop(columns="label", errors="ignore"), table.get("label")
 
 
@@ -54,7 +49,7 @@ def speed() -> Checks:
         yield words, count == 8 and index >= 0.99 and seconds <= 5
 
     for arguments, most in (
-        ([Path(os.environ["BNP_MODELS_DATA"], "syn10k.csv"), "--ignore", "label"], 60),
+        ([data_path("syn10k"), "--ignore", "label"], 60),
         (["--example", "penguins"], 20),
     ):
         command = [sys.executable, "-m", "bnp_models", "dpp", *arguments]
@@ -92,15 +87,5 @@ def parsimony() -> Checks:
     yield f"spurious clusters: {ours:.2f}, against {theirs:.2f} without repulsion", ours < theirs
 
 
-def main() -> int:
-    parts = {part.__name__: part for part in (speed, accuracy, parsimony)}
-    missed = False
-    for name in sys.argv[1:] or parts:
-        for words, met in parts[name]():
-            print(f"{'met' if met else 'MISSED':7}{words}", flush=True)
-            missed |= not met
-    return int(missed)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(speed, accuracy, parsimony))

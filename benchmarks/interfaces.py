@@ -3,10 +3,7 @@
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -14,12 +11,7 @@ import pandas as pd
 from numpyro.infer import MCMC
 
 import bnp_models as bnp
-
-
-def wall_seconds(work: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.perf_counter()
-    result = work()
-    return result, time.perf_counter() - began
+from benchmarks.harness import wall_seconds
 
 
 def command_seconds(counts: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 
@@ -28,7 +29,18 @@ def penguins() -> pd.DataFrame:
     return load_penguins()[["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]]
 
 
+def sediments() -> pd.DataFrame:
+    """Simulated percentages of sand, silt and clay in 120 samples.
+
+    The first 70 are from Dirichlet(14, 6, 2), and the other 50 from Dirichlet(3, 12, 10).
+    """
+    rng = np.random.RandomState(0)  # NumPy keeps this generator's stream the same in every release
+    shares = np.vstack([rng.dirichlet([14, 6, 2], 70), rng.dirichlet([3, 12, 10], 50)])
+    return pd.DataFrame(100 * shares, columns=["sand", "silt", "clay"]).round(2)
+
+
 EXAMPLES: dict[str, dict[str, Callable[[], pd.DataFrame]]] = {
     "traits": {"southern_women": southern_women},
     "dpp": {"penguins": penguins},
+    "dirichlet": {"sediments": sediments},
 }

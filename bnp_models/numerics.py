@@ -1,4 +1,6 @@
-"""Ratios of gamma functions that stay accurate where differences of `lgamma` cancel."""
+"""Gamma functions, in forms that stay accurate where their differences would cancel."""
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +10,8 @@ from jax.typing import ArrayLike
 # Stirling's series reaches float64 accuracy from this argument up, with these coefficients.
 _SERIES_START = 8
 _STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+# The Bernoulli numbers B(2), B(4), ..., for the series of digamma and trigamma.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798)
 
 
 def as_float(value: ArrayLike) -> Array:
@@ -57,3 +61,79 @@ def log_beta_ratio(a: ArrayLike, b: ArrayLike, m: ArrayLike, f: ArrayLike) -> Ar
     a, b, m, f = (jnp.where(swap, y, x) for x, y in ((a, b), (b, a), (m, f), (f, m)))
     short, long = jnp.where(a < f, a, f), jnp.where(a < f, f, a)
     return log_rising(a, m) + log_rising(b, short) - log_rising(b + long, short + m)
+
+
+@jax.jit
+def log_gamma_excess(x: Array) -> Array:
+    """log Γ(x) - x log x + x, which grows only as log x."""
+    shift, factor = _shift_up(x)
+    high = x + shift
+    lowered = jnp.where(shift > 0, high * jnp.log(high) - x * jnp.log(x) - shift, 0.0)
+    return 0.5 * jnp.log(2 * jnp.pi / (high * factor**2)) + _stirling_remainder(high) + lowered
+
+
+class Digamma(NamedTuple):
+    """ψ(x) = log(base) + rest, and ψ'(x) = 1 / base + slope_rest.
+
+    The rests vanish as x grows, so a difference can take the ratio of the bases exactly. These
+    series are also far faster than `polygamma`.
+    """
+
+    base: Array
+    rest: Array
+    slope_rest: Array
+
+    @property
+    def value(self) -> Array:
+        return jnp.log(self.base) + self.rest
+
+    @property
+    def slope(self) -> Array:
+        return 1 / self.base + self.slope_rest
+
+
+@jax.jit
+def digamma(x: Array) -> Digamma:
+    """ψ and ψ' at x > 0."""
+    small = x < _SERIES_START
+    base = jnp.where(small, x + _SERIES_START, x)
+    inverse = 1 / base
+    rest = slope_rest = jnp.zeros_like(base)
+    for n, number in reversed(list(enumerate(_BERNOULLI, start=1))):
+        rest = (rest + number / (2 * n)) * (inverse * inverse)
+        slope_rest = (slope_rest + number) * (inverse * inverse)
+    # The recurrence's eight terms, in pairs 1 / (y + i) + 1 / (y + 7 - i).
+    y = jnp.where(small, x, 1.0)
+    pairs = [1 / ((y + i) * (y + (7 - i))) for i in range(4)]
+    reciprocals = (2 * y + 7) * sum(pairs)
+    squares = sum(pair * (2 + (7 - 2 * i) ** 2 * pair) for i, pair in enumerate(pairs))
+    return Digamma(
+        base,
+        -(inverse / 2 + rest + jnp.where(small, reciprocals, 0.0)),
+        inverse * (inverse / 2 + slope_rest) + jnp.where(small, squares, 0.0),
+    )
+
+
+def log_rising_derivatives(x: Array, n: Array) -> tuple[Array, Array]:
+    """The first derivative of `log_rising` in x, and minus the second."""
+    low, high = digamma(x), digamma(x + n)
+    gap = jnp.where(x < _SERIES_START, high.base - low.base, n)
+    return (
+        jnp.log1p(gap / low.base) + (high.rest - low.rest),
+        gap / (low.base * high.base) + (low.slope_rest - high.slope_rest),
+    )
+
+
+def rough_inverse_digamma(y: Array) -> Array:
+    """Minka's (2000) closed form, which is right in both tails."""
+    return jnp.where(y >= -2.22, jnp.exp(y) + 0.5, -1 / (y + jnp.euler_gamma))
+
+
+def inverse_digamma(y: Array) -> Array:
+    """The x > 0 with ψ(x) = y, to the working precision."""
+
+    def newton(_: Array, x: Array) -> Array:
+        at = digamma(x)
+        return x - (at.value - y) / at.slope
+
+    return jax.lax.fori_loop(0, 6, newton, rough_inverse_digamma(y))

@@ -44,14 +44,15 @@ def _read_cells(path: Path) -> pd.DataFrame:
 
 
 def read_table(
-    path: Path, *, id_column: str | None, ignore: list[str], labels: str | None
+    path: Path, *, id_column: str | None, ignore: list[str], labels: str | None, amounts: list[str]
 ) -> pd.DataFrame:
     """A file's variables as numbers, with NaN for missing cells, and its column of `labels`.
 
-    Rows are named by `id_column`, or else by their number in the file.
+    Rows are named by `id_column`, or else by their number in the file. The columns of `amounts`
+    hold numbers that are not variables.
     """
     cells = _read_cells(path)
-    for name in [*ignore, id_column, labels]:
+    for name in [*ignore, id_column, labels, *amounts]:
         if name is not None and name not in cells:
             raise ValueError(f"{path} has no column {name!r}.")
     if id_column is not None:
@@ -59,7 +60,7 @@ def read_table(
     if any(cell.lower() in _TOTALS for cell in cells.iloc[-1]):
         raise ValueError(f"The last row of {path} holds totals. Remove it from the file.")
     text = cells.drop(columns=[name for name in [*ignore, id_column, labels] if name is not None])
-    _refuse_bookkeeping(text)
+    _refuse_bookkeeping(text.drop(columns=amounts))
     table = as_table(text.mask(text.isin(_MISSING)))
     frame = pd.DataFrame(table.values, index=text.index, columns=text.columns)
     if labels is not None:

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+# Past this, rounding in a count's log probability is no longer negligible in float64.
+MAX_COUNT = 10**9
+
 
 @dataclass(frozen=True)
 class Table:
@@ -75,6 +78,50 @@ def as_table(data: Any) -> Table:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return Table(matrix, *map(pd.RangeIndex, data.shape))
+    if type(data) is np.ndarray and data.dtype.kind in "biuf":
+        _check_shape(data.shape)
+        return Table(data.astype(float, copy=False), *map(pd.RangeIndex, data.shape))
     frame = data if isinstance(data, pd.DataFrame) else _as_frame(data)
     _check_shape(frame.shape)
     return Table(_as_numbers(frame), frame.index, frame.columns)
+
+
+def match_columns(new_rows: Any, names: pd.Index) -> Any:
+    """New rows with the fitted columns: by name if both have names, and otherwise by position."""
+    if isinstance(new_rows, pd.DataFrame) and not isinstance(names, pd.RangeIndex):
+        if absent := [name for name in names if name not in new_rows]:
+            raise ValueError(f"The new rows have no column {absent[0]!r}.")
+        new_rows = new_rows[names]
+    shape = as_table(new_rows).values.shape
+    if shape[1] != len(names):
+        raise ValueError(f"The new rows need {len(names)} columns, but their shape is {shape}.")
+    return new_rows
+
+
+def refuse_cells(table: Table, noun: str, faults: dict[str, np.ndarray]) -> None:
+    """Raise for the first fault that any cell has. Its words may have a field for the value.
+
+    For a sparse table, the masks run over the stored entries.
+    """
+    for fault, found in faults.items():
+        if found.any():
+            entry = found.argmax()
+            if isinstance(table.values, np.ndarray):
+                row, column = np.unravel_index(entry, found.shape)
+            else:
+                row = np.searchsorted(table.values.indptr, entry, side="right") - 1
+                column = table.values.indices[entry]
+            words = fault.format(float(table.values[row, column]))
+            others = f" So are {found.sum() - 1} more." if found.sum() > 1 else ""
+            raise ValueError(f"The {noun} at {table.place(int(row), int(column))} {words}.{others}")
+
+
+def check_counts(table: Table, advice_on_fractions: str = "") -> None:
+    values = table.values if isinstance(table.values, np.ndarray) else table.values.data
+    faults = {
+        "is missing": np.isnan(values),
+        "is negative ({:g})": values < 0,
+        f"is past the limit of {MAX_COUNT:,} ({{:g}})": values > MAX_COUNT,
+        "is not a whole number ({!r})" + advice_on_fractions: values != np.round(values),
+    }
+    refuse_cells(table, "count", faults)

@@ -31,6 +31,27 @@ def test_the_mixture_example(tmp_path, capsys):
     assert len({each.mode()[0] for each in species}) == 3
 
 
+def test_dirichlet_estimates(tmp_path, capsys):
+    table = bnp.datasets.sediments()
+    table.assign(total=2).to_csv(tmp_path / "in.csv", index=False)
+    assert main(["dirichlet", str(tmp_path / "in.csv"), "--weights", "total", "--json"]) == 0
+    printed, same = json.loads(capsys.readouterr().out), bnp.dirichlet.fit(table, [2] * 120)
+    assert printed["alpha"] == pytest.approx(same.alpha)
+    assert printed["quantities"]["silt"] == pytest.approx(same.table().loc["silt"].to_dict())
+    assert main(["dirichlet", "--example", "sediments", "--ignore", "clay"]) == 1
+    assert "--normalize" in capsys.readouterr().err
+    assert main(["dirichlet", "--example", "sediments", "--num-chains", "2"]) == 1
+    assert "--num-chains has no effect" in capsys.readouterr().err
+
+
+@pytest.mark.xdist_group("dirichlet mixtures")
+def test_dirichlet_mixture(tmp_path, capsys):
+    arguments = ["--example", "sediments", "--components", "1", "2", "--out", str(tmp_path)]
+    assert main(["dirichlet", *arguments]) == 0
+    assert "bic" in capsys.readouterr().out
+    assert pd.read_csv(tmp_path / "labels.csv")["cluster"].nunique() == 2
+
+
 def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, capsys):
     table = bnp.datasets.southern_women().rename({"Evelyn Jefferson": "=SUM(A1)"})
     table.assign(note="none").to_csv(tmp_path / "in.csv")
@@ -75,7 +96,9 @@ def test_known_groups(tmp_path, capsys):
 )
 def test_files_as_people_save_them(tmp_path, text):
     (tmp_path / "in.csv").write_bytes(text.encode())
-    table = read_table(tmp_path / "in.csv", id_column="id", ignore=["site"], labels=None)
+    table = read_table(
+        tmp_path / "in.csv", id_column="id", ignore=["site"], labels=None, amounts=[]
+    )
     assert table.to_dict() == {"x": {"ann": 1, "bo": 0, "cy": 2}, "y": {"ann": 0, "bo": 0, "cy": 1}}
 
 

@@ -7,9 +7,11 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.xdist_group("southern_women")
-@pytest.mark.parametrize("page", ["README.md", "docs/traits.md", "docs/dpp.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/traits.md", "docs/dpp.md", "docs/dirichlet.md"]
+)
 def test_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     names = {"__name__": __name__}
     exec("\n".join(blocks), names)
-    assert names["fit"].labels.max() > 0
+    assert len(names["fit"].summary().table) > 1

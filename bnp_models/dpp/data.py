@@ -1,5 +1,6 @@
 """Checking a table of measurements, and values to hold fixed."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,21 @@ MAX_COLUMNS = 200
 HELD = ("num_components", "z", "means", "weights", "covariances")
 
 
-def check_rows(data: Any) -> Table:
-    """A dense table with no infinity. A vector is one column."""
+def as_columns(data: Any) -> Any:
+    """A vector is one column."""
     if sparse.issparse(data):
         raise ValueError("The mixture needs a dense table: call `.toarray()` on it first.")
     if isinstance(data, pd.Series):
-        data = data.to_frame()
-    elif not isinstance(data, pd.DataFrame) and len(data) and np.ndim(data[0]) == 0:
-        data = np.asanyarray(data)[:, None]
-    table = as_table(data)
+        return data.to_frame()
+    if not isinstance(data, pd.DataFrame) and len(data) and np.ndim(data[0]) == 0:
+        return np.asanyarray(data)[:, None]
+    return data
+
+
+def check_rows(data: Any) -> Table:
+    """A dense table with no infinity."""
+    table = as_table(as_columns(data))
+    table = replace(table, values=np.array(table.values))  # the result must not share the input
     for row, column in np.argwhere(np.abs(table.values) > 1e150)[:1]:
         size = "infinite" if np.isinf(table.values[row, column]) else "past the limit of 1e150"
         raise ValueError(f"The value at {table.place(row, column)} is {size}.")

@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from bnp_models.dpp.data import check_rows
+from bnp_models.dpp.data import as_columns, check_rows
 from bnp_models.dpp.prediction import log_predictive_by_cluster
 from bnp_models.dpp.problem import Problem
 from bnp_models.dpp.scaling import Scaling
@@ -18,10 +18,11 @@ from bnp_models.dpp.state import MOVES
 from bnp_models.inference.chains import Draws, Settings
 from bnp_models.inference.hyperparameters import describe
 from bnp_models.inference.result import ClusteringFit, coordinate, draws_as_datasets
+from bnp_models.inference.summary import interval_ends
 from bnp_models.partitions.draws import by_first_appearance, spaced
 from bnp_models.partitions.point_estimate import Loss, point_estimate
 from bnp_models.partitions.relabelling import match_components, overlaps
-from bnp_models.tables import Table
+from bnp_models.tables import Table, match_columns
 
 _DIMS = {
     "z": ["row"],
@@ -143,31 +144,16 @@ class MixtureFit(ClusteringFit):
 
     def clusters(self, level: float = 0.95) -> xr.Dataset:
         """Each cluster's weight, mean and covariance: a `statistic` of median, lower or upper."""
-        if not 0 < level < 1:
-            raise ValueError(f"`level` must lie between 0 and 1, got {level}.")
-        quantiles = self.cluster_draws().quantile(
-            [0.5, (1 - level) / 2, (1 + level) / 2], ["chain", "draw"]
-        )
+        shares = [0.5, *interval_ends(level).values()]
+        quantiles = self.cluster_draws().quantile(shares, ["chain", "draw"])
         return quantiles.rename(quantile="statistic").assign_coords(
             statistic=["median", "lower", "upper"]
         )
 
-    def _new_rows(self, new_rows: Any) -> np.ndarray:
-        names = self.data.column_names
-        if isinstance(new_rows, pd.DataFrame) and not isinstance(names, pd.RangeIndex):
-            if absent := [name for name in names if name not in new_rows]:
-                raise ValueError(f"The new rows have no column {absent[0]!r}.")
-            new_rows = new_rows[names]
-        values = np.asarray(check_rows(new_rows).values)
-        if values.shape[1] != len(names):
-            raise ValueError(
-                f"The new rows need {len(names)} columns, but their shape is {values.shape}."
-            )
-        return values
-
     def _log_predictive(self, new_rows: Any, shares: np.ndarray) -> np.ndarray:
         """Rows by clusters, when each component belongs to the clusters in these shares."""
-        values, scaling = self._new_rows(new_rows), self.scaling
+        matched = match_columns(as_columns(new_rows), self.data.column_names)
+        values, scaling = np.asarray(check_rows(matched).values), self.scaling
         chosen = spaced(np.arange(len(shares)), _PREDICTION_DRAWS)
         logs = log_predictive_by_cluster(
             scaling.standardize(values),

@@ -18,13 +18,20 @@ from numpyro.infer.mcmc import MCMCKernel
 from tqdm import tqdm
 
 from bnp_models.inference.arviz_adapter import import_arviz
-from bnp_models.inference.kernel import CapacityKernel
+from bnp_models.inference.kernel import ChainKernel
 from bnp_models.loops import as_index, loop
 
 # A chunk has room for at most this many draws, and this many numbers in all.
 _MAX_CHUNK_DRAWS = 256
 _MAX_CHUNK_NUMBERS = 2**19
 MAX_STORED_BYTES = 8 * 10**9
+
+
+def check_whole_number(name: str, value: Any, least: int, most: int = 10**9) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(
+            f"`{name}` must be a whole number from {least} to {most:,}, got {value!r}."
+        )
 
 
 @dataclass(frozen=True)
@@ -42,11 +49,7 @@ class Settings:
             value = getattr(self, option.name)
             least = 0 if option.name in ("num_warmup", "seed") else 1
             most = 2**63 - 1 if option.name == "seed" else 10**9
-            if not isinstance(value, Integral) or not least <= int(value) <= most:
-                raise ValueError(
-                    f"`{option.name}` must be a whole number from {least} to {most:,}, "
-                    f"got {value!r}."
-                )
+            check_whole_number(option.name, value, least, most)
             object.__setattr__(self, option.name, int(value))
         if self.num_samples < self.thinning:
             raise ValueError(
@@ -162,12 +165,12 @@ def _store(stored: Draws, chunk: Draws, chain: int, first: int, count: int) -> N
             arrays[name][place] = np.asarray(new)[:count]
 
 
-def _num_cores() -> int:
+def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_chains(
-    kernel: CapacityKernel,
+    kernel: ChainKernel,
     problem: Any,
     settings: Settings,
     *,
@@ -187,7 +190,7 @@ def run_chains(
         given: Values for every chain to start from.
         omit: Variables not to store.
     """
-    statistics = tuple(name for name in kernel.default_fields if name != kernel.sample_field)
+    statistics = tuple(name for name in kernel.default_fields if name != "values")
     with jax.enable_x64(True):
         keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
         starts = [kernel.start(key, problem, settings.num_warmup, given or {}) for key in keys]
@@ -224,7 +227,7 @@ def run_chains(
     total = settings.num_chains * (settings.num_warmup + settings.num_samples)
     with (
         tqdm(total=total, desc="Sampling", disable=not progress_bar) as bar,
-        ThreadPoolExecutor(min(settings.num_chains, _num_cores())) as pool,
+        ThreadPoolExecutor(min(settings.num_chains, num_cores())) as pool,
     ):
         try:
             running = [pool.submit(run_chain, chain) for chain in range(settings.num_chains)]

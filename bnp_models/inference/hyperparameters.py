@@ -99,13 +99,18 @@ def check_hyperparameter(
         raise ValueError(f"`{name}` must lie in {domain}, got {value}.")
 
 
+def _numbers(values: Any) -> str:
+    flat = np.ravel(np.asarray(values, float))
+    return " ".join(f"{x:.4g}" for x in (flat if np.ptp(flat) else flat[:1]))
+
+
 def describe(value: Any) -> str:
     """A hyperparameter in words, such as `Gamma(concentration=2, rate=0.2)`."""
     if not is_learned(value):
-        return " ".join(f"{x:.4g}" for x in np.ravel(value))
+        return _numbers(value)
     arguments = (
-        f"{name}={float(argument):.4g}"
+        f"{name}={_numbers(argument)}"
         for name, argument in value.get_args().items()
-        if argument is not None and np.size(argument) == 1
+        if isinstance(argument, int | float | np.ndarray | Array)
     )
     return f"{type(value).__name__}({', '.join(arguments)})"

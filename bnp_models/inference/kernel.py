@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 from jax import Array
@@ -10,6 +10,21 @@ from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
 from bnp_models.pytrees import warn_if
+
+
+class ChainKernel(Protocol):
+    """What the chain runner needs of a sampler. `CapacityKernel` describes each part."""
+
+    @property
+    def default_fields(self) -> tuple[str, ...]: ...
+
+    def capacity(self, problem: Any) -> int: ...
+
+    def start(self, key: Array, problem: Any, num_warmup: int, given: dict[str, Any]) -> Any: ...
+
+    def step(self, state: Any, problem: Any, capacity: int) -> Any: ...
+
+    def resize(self, state: Any, capacity: int) -> Any: ...
 
 
 class CapacityKernel(MCMCKernel):

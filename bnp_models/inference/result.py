@@ -68,9 +68,10 @@ class Fit(ABC):
 
     def summary(self) -> Summary:
         """Means, 95% intervals, R-hat and ESS, with a verdict on convergence."""
-        log_density = self._datasets["sample_stats"]["lp"].to_numpy()
+        statistics = self._datasets["sample_stats"]
+        quantities = self._quantities() | {"log_density": statistics["lp"].to_numpy()}
         facts = self._facts() | {"sampling": asdict(self.settings)}
-        return summarize(facts, self._quantities() | {"log_density": log_density})
+        return summarize(facts, quantities, int(np.sum(statistics.get("diverging", 0))))
 
     def __repr__(self) -> str:
         size = f"{self.settings.num_chains} chains of {self.settings.num_draws} draws"

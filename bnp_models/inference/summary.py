@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,19 +23,25 @@ class Summary:
     Attributes:
         facts: The model, the data and the sampling options, by name.
         table: A row for each quantity. Diagnostics are NaN for one that never varied.
-        converged: Whether every quantity has R-hat at most 1.01 and ESS at least 400.
+        converged: Whether the figures can be trusted. For a sampler, every quantity then has R-hat
+            at most 1.01 and ESS at least 400.
         verdict: The same in words, with the reason and the remedy if not.
+        estimates: Whole arrays, which `to_dict` adds for programs to read.
     """
 
     facts: dict[str, Any]
     table: pd.DataFrame
     converged: bool
     verdict: str
+    estimates: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold, with None for an undefined figure."""
-        quantities = json.loads(self.table.to_json(orient="index", double_precision=15))
+        names = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in self.table.index]
+        rows = self.table.to_json(orient="records", double_precision=15)
+        quantities = dict(zip(map(str, names), json.loads(rows), strict=True))
         return self.facts | {
+            **{n: _plain(x) for n, x in self.estimates.items()},
             "quantities": quantities,
             "converged": self.converged,
             "verdict": self.verdict,
@@ -54,10 +60,25 @@ class Summary:
         return "\n\n".join(["\n".join(facts), table, textwrap.fill(self.verdict, 100)])
 
 
+def _plain(array: np.ndarray) -> Any:
+    cells = array.astype(object)
+    cells[~np.isfinite(array)] = None
+    return cells.tolist()
+
+
+def interval_ends(level: float) -> dict[str, float]:
+    """The quantiles that bound a central interval, by names such as "2.5%"."""
+    if not 0 < level < 1:
+        raise ValueError(f"`level` must lie between 0 and 1, got {level}.")
+    return {f"{100 * share:.6g}%": share for share in ((1 - level) / 2, (1 + level) / 2)}
+
+
 def _lines(value: Any, width: int, limit: int = 30) -> list[str]:
     """A fact in words, broken between its items."""
     if isinstance(value, dict):
         value = [f"{name}: {item}" for name, item in value.items()]
+    if isinstance(value, float):
+        value = f"{value:.8g}"
     items = [str(item) for item in value] if isinstance(value, list) else [str(value)]
     if len(items) > limit:
         items[limit:] = [f"and {len(items) - limit} more"]
@@ -91,7 +112,9 @@ def _faults(name: str, draws: np.ndarray, row: pd.Series) -> list[str]:
     return [] if ess >= MIN_ESS else [f"{name} has ESS {ess:.0f}"]
 
 
-def summarize(facts: dict[str, Any], quantities: dict[str, np.ndarray]) -> Summary:
+def summarize(
+    facts: dict[str, Any], quantities: dict[str, np.ndarray], divergences: int = 0
+) -> Summary:
     """Summarise quantities of shape (chain, draw) that do not depend on the clusters' labels."""
     quantities = {name: draws.astype(float) for name, draws in quantities.items()}
     table = pd.DataFrame.from_dict({n: _row(d) for n, d in quantities.items()}, orient="index")
@@ -100,6 +123,8 @@ def summarize(facts: dict[str, Any], quantities: dict[str, np.ndarray]) -> Summa
         faults = [f"{num_draws} draws a chain are too few to judge"]
     else:
         faults = [f for n, d in quantities.items() for f in _faults(n, d, table.loc[n])]
+    if divergences:
+        faults.append(f"{divergences} transitions diverged")
     standard = f"R-hat at most {MAX_R_HAT} and ESS at least {MIN_ESS}"
     if faults:
         verdict = (

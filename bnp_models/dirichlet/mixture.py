@@ -1,0 +1,169 @@
+"""A fitted mixture of Dirichlets or of Dirichlet-multinomials, and a comparison of several."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, logsumexp, softmax
+
+from bnp_models.dirichlet.ascent import Penalty
+from bnp_models.dirichlet.data import Compositions, check_data
+from bnp_models.dirichlet.estimate import data_facts
+from bnp_models.dirichlet.features import features_of
+from bnp_models.dirichlet.penalties import describe_penalty
+from bnp_models.inference.summary import Summary
+from bnp_models.side_columns import take_columns
+from bnp_models.tables import match_columns
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Mixture:
+    """The result of `dirichlet.fit_mixture`. Components are in order of weight.
+
+    Attributes:
+        weights: Each component's share of the rows.
+        alpha: Components by parts.
+        objective: What EM maximised: the log likelihood, plus the prior without its constant.
+        log_determinant: Of the information about log alpha, with the memberships held fixed.
+        converged: Whether the objective is within 1e-9 a row of its limit.
+        iterations: Of the start that was kept.
+    """
+
+    weights: np.ndarray
+    alpha: np.ndarray
+    objective: float
+    log_determinant: float
+    converged: bool
+    iterations: int
+    data: Compositions
+    penalty: Penalty
+
+    def _log_joint(self, data: Compositions) -> np.ndarray:
+        return np.log(self.weights) + features_of(data).log_likelihoods(self.alpha)
+
+    @cached_property
+    def _fitted_log_joint(self) -> np.ndarray:
+        return self._log_joint(self.data)
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """Rows by components."""
+        return softmax(self._fitted_log_joint, axis=1)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's most probable component."""
+        return self._fitted_log_joint.argmax(axis=1)
+
+    def label_table(self) -> pd.DataFrame:
+        """`labels` and their probabilities, indexed like the input."""
+        columns = {"cluster": self.labels, "probability": self.probabilities.max(axis=1)}
+        return pd.DataFrame(columns, self.data.table.row_names)
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.data.row_weights @ logsumexp(self._fitted_log_joint, axis=1))
+
+    @property
+    def _num_parameters(self) -> int:
+        return self.alpha.size + len(self.weights) - 1
+
+    @property
+    def aic(self) -> float:
+        return 2 * self._num_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return self._num_parameters * np.log(self.data.row_weights.sum()) - 2 * self.log_likelihood
+
+    @property
+    def log_evidence(self) -> float:
+        """Laplace's approximation at this mode, with uniform weights. NaN without a Gamma prior."""
+        shape, rate = np.asarray(self.penalty.shape), np.asarray(self.penalty.rate)
+        if not shape[0] or self.penalty.sums[-1]:
+            return np.nan
+        count = len(self.weights)
+        normalizer = count * np.sum(shape * np.log(rate) - gammaln(shape)) + gammaln(count)
+        of_weights = (count - 1) * np.log(self.data.row_weights.sum()) - np.log(self.weights).sum()
+        volume = self._num_parameters * np.log(2 * np.pi) - self.log_determinant - of_weights
+        return float(self.objective + normalizer + volume / 2)
+
+    def _new_log_joint(self, new_rows: Any, totals: Any) -> np.ndarray:
+        rows, (totals,) = take_columns(new_rows, totals=totals)
+        if totals is not None and not self.data.reading.counts:
+            raise ValueError("`totals` is for a mixture that was fitted to counts.")
+        rows = match_columns(rows, self.data.table.column_names)
+        return self._log_joint(check_data(rows, totals=totals, **asdict(self.data.reading)))
+
+    def predict_proba(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
+        """New rows by components. They are read as the fitted rows were."""
+        return softmax(self._new_log_joint(new_rows, totals), axis=1)
+
+    def predict(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
+        """Each new row's most probable component."""
+        return self._new_log_joint(new_rows, totals).argmax(axis=1)
+
+    def log_density(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
+        return logsumexp(self._new_log_joint(new_rows, totals), axis=1)
+
+    @property
+    def verdict(self) -> str:
+        if self.converged:
+            return "Converged to the best local optimum that the starts found."
+        return f"NOT CONVERGED after {self.iterations} iterations. Raise `max_iterations`."
+
+    def summary(self) -> Summary:
+        """Each component's weight, rows, total concentration and alphas."""
+        facts = data_facts(self.data, "{} mixture") | {
+            "prior": describe_penalty(self.penalty),
+            "components": len(self.weights),
+            "iterations": self.iterations,
+            "log_likelihood": self.log_likelihood,
+            "bic": float(self.bic),
+        }
+        sizes = np.bincount(self.labels, minlength=len(self.weights))
+        rows = np.vstack([self.weights, sizes, self.alpha.sum(axis=1), self.alpha.T])
+        names = [
+            "weight",
+            "rows",
+            "total",
+            *(f"alpha[{name}]" for name in self.data.table.column_names),
+        ]
+        table = pd.DataFrame(rows, names).add_prefix("cluster ")
+        arrays = {"weights": self.weights, "alpha": self.alpha}
+        return Summary(facts, table, self.converged, self.verdict, arrays)
+
+    def __repr__(self) -> str:
+        return f"<Mixture: weights {self.weights.round(3)}; see .summary()>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MixtureComparison:
+    """The result of `dirichlet.compare_mixtures`.
+
+    Attributes:
+        fits: By number of components. None where every start collapsed.
+    """
+
+    fits: dict[int, Mixture | None]
+
+    def table(self) -> pd.DataFrame:
+        """Lower is better for "aic" and "bic", and higher for "log_evidence"."""
+        names = ["log_likelihood", "aic", "bic", "log_evidence"]
+        rows = [[getattr(fit, name, np.nan) for name in names] for fit in self.fits.values()]
+        table = pd.DataFrame(rows, pd.Index(self.fits, name="components"), names)
+        return table.dropna(axis=1, how="all")
+
+    def best(self, criterion: str = "bic") -> Mixture:
+        """By "bic", "aic" or, under a Gamma prior, "log_evidence"."""
+        table = self.table().drop(columns="log_likelihood")
+        if criterion not in table:
+            raise ValueError(f"No criterion {criterion!r}. Choose from {', '.join(table)}.")
+        sign = -1 if criterion == "log_evidence" else 1
+        fits = [fit for fit in self.fits.values() if fit is not None]
+        return min(fits, key=lambda fit: np.nan_to_num(sign * getattr(fit, criterion), nan=np.inf))
+
+    def __repr__(self) -> str:
+        return self.table().to_string(na_rep="-")

@@ -1,0 +1,84 @@
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from scipy.special import logsumexp, softmax
+
+import bnp_models as bnp
+from bnp_models.dirichlet import compare_mixtures, fit, fit_mixture
+from tests.dirichlet import oracles
+
+TABLE = bnp.datasets.sediments()
+ROWS = TABLE.to_numpy() / TABLE.to_numpy().sum(axis=1, keepdims=True)
+pytestmark = pytest.mark.xdist_group("dirichlet mixtures")
+
+
+def log_joint(oracle, rows, weights, alpha):
+    return np.log(weights) + np.column_stack([oracle(rows, a) for a in alpha])
+
+
+def test_comparison_finds_two_clusters():
+    comparison = compare_mixtures(TABLE, [1, 2, 50])
+    mixture, table = comparison.best(), comparison.table()
+    assert np.mean(mixture.labels == (np.arange(120) >= 70)) > 0.97
+    assert table.loc[1, "log_likelihood"] == pytest.approx(fit(TABLE).log_likelihood)
+    assert table.loc[2, "bic"] == pytest.approx(7 * np.log(120) - 2 * mixture.log_likelihood)
+    assert table.loc[50].isna().all()
+
+
+@pytest.mark.parametrize("kind", ["complete", "absent", "counts"])
+def test_the_mixture_is_a_fixed_point_of_exact_em(kind):
+    rng = np.random.default_rng(0)
+    rows, options, weights = ROWS.copy(), {}, rng.integers(1, 4, len(ROWS))
+    if kind == "absent":
+        rows[::7, 2] = 0
+        rows /= rows.sum(axis=1, keepdims=True)
+    elif kind == "counts":
+        rows = rng.multinomial(80, rows)
+    if kind != "complete":
+        options = {kind: True, "prior": dist.Gamma(0.5, 0.01)}
+    mixture = fit_mixture(rows, 2, weights=weights, **options)
+    joint = log_joint(getattr(oracles, kind), rows, mixture.weights, mixture.alpha)
+    assert mixture.log_likelihood == pytest.approx(weights @ logsumexp(joint, axis=1))
+    np.testing.assert_allclose(mixture.predict_proba(rows), softmax(joint, axis=1), atol=1e-10)
+    shares = mixture.probabilities * weights[:, None]
+    np.testing.assert_allclose(mixture.weights, shares.sum(axis=0) / weights.sum(), rtol=1e-4)
+    for alpha, share in zip(mixture.alpha, shares.T, strict=True):
+        np.testing.assert_allclose(alpha, fit(rows, share, **options).alpha, rtol=1e-3)
+
+
+def test_predict_matches_columns_by_name():
+    mixture = fit_mixture(TABLE, 2)
+    np.testing.assert_array_equal(mixture.predict(TABLE.iloc[:, ::-1]), mixture.labels)
+    assert mixture.log_density(TABLE[:1]) == pytest.approx(mixture.log_density(ROWS[:1]))
+    with pytest.raises(ValueError, match="no column 'clay'"):
+        mixture.predict(TABLE[["sand", "silt"]])
+    np.testing.assert_array_equal(fit_mixture(TABLE, 2).alpha, mixture.alpha)
+
+
+def test_collapsed_components_are_never_returned():
+    tied = np.repeat(ROWS[[0, -1]], 10, axis=0)
+    with pytest.raises(ValueError, match="closed in on a few rows"):
+        fit_mixture(tied, 2)
+    assert fit_mixture(tied, 2, pseudo_count=0.1).alpha.max() < 1000
+    with pytest.warns(RuntimeWarning, match="NOT CONVERGED"):
+        fit_mixture(TABLE, 2, max_iterations=2)
+
+
+def test_the_evidence_matches_quadrature():
+    rows, prior = ROWS[:70], dist.Gamma(2, 0.2)
+    mixture = fit_mixture(rows, 1, prior=prior)
+    axis = np.linspace(-0.7, 0.7, 57)
+    alpha = mixture.alpha[0] * np.exp(np.stack(np.meshgrid(axis, axis, axis), -1).reshape(-1, 3))
+    log_prior = np.sum(2 * np.log(0.2 * alpha) - 0.2 * alpha, axis=1)
+    exact = logsumexp(oracles.summed(rows, alpha) + log_prior) + 3 * np.log(axis[1] - axis[0])
+    assert mixture.log_evidence == pytest.approx(exact, abs=1 / len(rows))
+
+
+def test_twins_beat_the_published_optimum(data_folder):
+    counts = pd.read_csv(data_folder / "twins_counts.csv").iloc[:, 2:].to_numpy()
+    mixture = fit_mixture(counts, 4, counts=True, prior=dist.Gamma(0.1, 0.1))
+    joint = log_joint(oracles.counts, counts, mixture.weights, mixture.alpha)
+    objective = logsumexp(joint, axis=1).sum() + 0.1 * np.sum(np.log(mixture.alpha) - mixture.alpha)
+    assert mixture.objective == pytest.approx(objective, abs=1e-5)
+    assert objective >= -37662.547  # the fit that DirichletMultinomial ships, scored the same way
