@@ -5,6 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from bnp_models.datasets.meetings import infinito
+
+__all__ = ["infinito", "penguins", "sediments", "southern_women"]
+
 
 def southern_women() -> pd.DataFrame:
     """Which of 14 social events each of 18 women attended.
