@@ -1,5 +1,6 @@
 """Dirichlet and Dirichlet-multinomial distributions, their estimation, and their mixtures."""
 
+from bnp_models.dirichlet import plots
 from bnp_models.dirichlet.distributions import Dirichlet, DirichletMultinomial
 from bnp_models.dirichlet.estimate import Estimate
 from bnp_models.dirichlet.extrapolation import mpe
@@ -26,5 +27,6 @@ __all__ = [
     "fit_mixture",
     "model",
     "mpe",
+    "plots",
     "solve",
 ]

@@ -1,5 +1,6 @@
 """A Gaussian mixture with a determinantal prior on its means (Xu, Müller and Telesca, 2016)."""
 
+from bnp_models.dpp import plots
 from bnp_models.dpp.fitting import fit
 from bnp_models.dpp.kernel import ReversibleJump
 from bnp_models.dpp.prior import Prior
@@ -15,5 +16,6 @@ __all__ = [
     "ReversibleJump",
     "fit",
     "model",
+    "plots",
     "simulate_clusters",
 ]
