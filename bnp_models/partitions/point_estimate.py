@@ -37,16 +37,21 @@ _MAX_REBUILT_SIZE = 200
 _TOLERANCE = 1e-12
 
 
+def cost_of_counts(loss: str, num_items: int) -> NDArray[np.float64]:
+    """φ of 0 to `num_items` + 1."""
+    if loss not in _COSTS:
+        raise ValueError(f"Unknown loss {loss!r}. Use 'vi' or 'binder'.")
+    return _COSTS[loss](np.arange(num_items + 2.0), num_items)
+
+
 class _Objective:
     """The expected loss against a set of draws."""
 
     def __init__(self, draws: NDArray[np.integer], loss: str) -> None:
-        if loss not in _COSTS:
-            raise ValueError(f"Unknown loss {loss!r}. Use 'vi' or 'binder'.")
         self.num_draws, n = draws.shape
+        self.cost = cost_of_counts(loss, n)
         self.belongs = memberships(draws)
         self.cells = self.belongs.indices.reshape(n, self.num_draws)
-        self.cost = _COSTS[loss](np.arange(n + 2.0), n)
         self.step = np.diff(self.cost)
         self.draws_cost = self.cost[np.bincount(self.cells.ravel())].sum() / self.num_draws
 

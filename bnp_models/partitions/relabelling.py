@@ -9,7 +9,8 @@ def overlaps(
 ) -> NDArray[np.intp]:
     """How many items each of a draw's `width` components shares with each cluster."""
     count = int(labels.max()) + 1
-    tables = [np.bincount(z * count + labels, minlength=width * count) for z in draws]
+    cells = (z.astype(np.intp) * count + labels for z in draws)
+    tables = [np.bincount(cell, minlength=width * count) for cell in cells]
     return np.reshape(tables, (len(draws), width, count))
 
 
