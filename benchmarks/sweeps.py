@@ -13,11 +13,11 @@ import numpy as np
 import bnp_models as bnp
 from bnp_models.inference.arviz_adapter import convergence_figures
 from bnp_models.loops import as_one_routine, loop
-from bnp_models.traits.fitting import INITIAL_CAPACITY
 from bnp_models.traits.moves.clusters import gather_clusters
 from bnp_models.traits.moves.parameters import parameters_at
 from bnp_models.traits.moves.sweep import gibbs_sweep
 from bnp_models.traits.problem import Problem, make_problem
+from bnp_models.traits.sampler import INITIAL_CAPACITY
 
 REPEATS = 3
 # With a core to spare, XLA's idle threads spin, and that would count as CPU time.

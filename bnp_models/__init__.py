@@ -1,6 +1,7 @@
 """Bayesian nonparametric models on NumPyro, JAX and ArviZ."""
 
 from bnp_models import datasets, dirichlet, dpp, partitions, traits
+from bnp_models.loading import load
 
 __version__ = "0.1.0"
-__all__ = ["datasets", "dirichlet", "dpp", "partitions", "traits"]
+__all__ = ["datasets", "dirichlet", "dpp", "load", "partitions", "traits"]

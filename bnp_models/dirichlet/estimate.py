@@ -1,16 +1,19 @@
 """A point estimate of alpha."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import ndtri
 
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.distributions import Dirichlet
 from bnp_models.dirichlet.penalties import describe_penalty
+from bnp_models.dirichlet.records import fields_from, fields_of
+from bnp_models.inference.result import Result
 from bnp_models.inference.summary import Summary, interval_ends
 
 
@@ -31,7 +34,7 @@ def data_facts(data: Compositions, model: str = "{}") -> dict[str, Any]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate:
+class Estimate(Result):
     """The result of `dirichlet.fit`. With groups, the figures have a first axis for `groups`.
 
     Attributes:
@@ -50,6 +53,14 @@ class Estimate:
     method: str
     data: Compositions
     penalty: Penalty
+    kind = "dirichlet estimate"
+
+    def _record(self) -> dict[str, Any]:
+        return fields_of(self)
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
+        return cls(**fields_from(record))
 
     @property
     def parts(self) -> pd.Index:

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import gammaln, logsumexp, softmax
 
 from bnp_models.dirichlet.ascent import Penalty
@@ -13,13 +14,15 @@ from bnp_models.dirichlet.data import Compositions, check_data
 from bnp_models.dirichlet.estimate import data_facts
 from bnp_models.dirichlet.features import features_of
 from bnp_models.dirichlet.penalties import describe_penalty
+from bnp_models.dirichlet.records import fields_from, fields_of
+from bnp_models.inference.result import Result
 from bnp_models.inference.summary import Summary
 from bnp_models.side_columns import take_columns
 from bnp_models.tables import match_columns
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Mixture:
+class Mixture(Result):
     """The result of `dirichlet.fit_mixture`. Components are in order of weight.
 
     Attributes:
@@ -39,6 +42,14 @@ class Mixture:
     iterations: int
     data: Compositions
     penalty: Penalty
+    kind = "dirichlet mixture"
+
+    def _record(self) -> dict[str, Any]:
+        return fields_of(self)
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
+        return cls(**fields_from(record))
 
     def _log_joint(self, data: Compositions) -> np.ndarray:
         return np.log(self.weights) + features_of(data).log_likelihoods(self.alpha)
@@ -140,7 +151,7 @@ class Mixture:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MixtureComparison:
+class MixtureComparison(Result):
     """The result of `dirichlet.compare_mixtures`.
 
     Attributes:
@@ -148,6 +159,18 @@ class MixtureComparison:
     """
 
     fits: dict[int, Mixture | None]
+    kind = "dirichlet mixture comparison"
+
+    def _record(self) -> dict[str, Any]:
+        """The fits share their data, which is saved once."""
+        fits = [fit and fit._record() | {"data": None} for fit in self.fits.values()]
+        return {"data": self.best().data, "sizes": list(self.fits), "fits": fits}
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
+        data = {"data": record["data"]}
+        fits = [fit and Mixture._from_record(fit | data, groups) for fit in record["fits"]]
+        return cls(dict(zip(record["sizes"], fits, strict=True)))
 
     def table(self) -> pd.DataFrame:
         """Lower is better for "aic" and "bic", and higher for "log_evidence"."""
@@ -164,6 +187,12 @@ class MixtureComparison:
         sign = -1 if criterion == "log_evidence" else 1
         fits = [fit for fit in self.fits.values() if fit is not None]
         return min(fits, key=lambda fit: np.nan_to_num(sign * getattr(fit, criterion), nan=np.inf))
+
+    def summary(self) -> Summary:
+        best = self.best()
+        facts = data_facts(best.data, "{} mixtures") | {"best_by_bic": len(best.weights)}
+        doubtful = next((fit for fit in self.fits.values() if fit and not fit.converged), best)
+        return Summary(facts, self.table(), doubtful.converged, doubtful.verdict)
 
     def __repr__(self) -> str:
         return self.table().to_string(na_rep="-")

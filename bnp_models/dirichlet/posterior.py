@@ -1,23 +1,27 @@
 """The posterior of alpha, by NUTS on the sufficient statistics."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax import Array
 
 from bnp_models.dirichlet.ascent import Objective, ascend
 from bnp_models.dirichlet.data import Compositions, check_data
 from bnp_models.dirichlet.estimate import data_facts
-from bnp_models.dirichlet.features import Sums
+from bnp_models.dirichlet.features import Sums, sums_of
 from bnp_models.dirichlet.penalties import WEAK_PRIOR, make_penalty
 from bnp_models.dirichlet.program import Prior, checked_sums, posterior_program, resolve_prior
-from bnp_models.inference.chains import Draws, Settings, run_chains
+from bnp_models.dirichlet.records import data_from
+from bnp_models.inference.chains import Sampler
+from bnp_models.inference.fit import Fit
 from bnp_models.inference.hyperparameters import describe, initial_value, is_learned
 from bnp_models.inference.nuts import ChunkedNUTS, Target
-from bnp_models.inference.result import Fit, coordinate, draws_as_datasets
+from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.settings import Settings
 from bnp_models.inference.summary import Summary
 
 
@@ -50,9 +54,9 @@ def _rough_estimate(objective: Objective) -> tuple[Array, Array]:
     return alpha, jnp.fmin(spread, 0.5)
 
 
-def make_target(data: Compositions, sums: Sums, prior: dict[str, Any], num_warmup: int) -> Target:
+def make_target(data: Compositions, prior: dict[str, Any], num_warmup: int) -> Target:
     """Chains start near the estimate, since a posterior from many rows is too narrow to find."""
-    penalty = make_penalty(data.table.column_names, 0.0, None, WEAK_PRIOR)
+    sums, penalty = sums_of(data), make_penalty(data.table.column_names, 0.0, None, WEAK_PRIOR)
     objective = Objective(sums.likelihood, jnp.asarray(sums.features[0]), penalty)
     center, spread = _rough_estimate(objective)
     scale = spread.min() / jnp.sqrt(1 + center.max())
@@ -68,12 +72,30 @@ class DirichletFit(Fit):
         prior: The priors on `total` and `mean`, with defaults filled in.
     """
 
-    def __init__(
-        self, data: Compositions, prior: dict[str, Any], draws: Draws, settings: Settings
-    ) -> None:
+    kind = "dirichlet posterior"
+    _dims: ClassVar = {"alpha": ["part"], "mean": ["part"]}
+
+    def __init__(self, data: Compositions, prior: dict[str, Any]) -> None:
         self.data, self.prior = data, prior
-        dims, parts = {"alpha": ["part"], "mean": ["part"]}, coordinate(data.table.column_names)
-        super().__init__(draws_as_datasets(draws, dims, {"part": parts}), settings)
+
+    def _model_record(self) -> dict[str, Any]:
+        return {"data": self.data, "prior": self.prior}
+
+    @classmethod
+    def _from_model_record(cls, record: dict[str, Any]) -> Self:
+        return cls(data_from(record["data"]), record["prior"])
+
+    def _sampler(self, settings: Settings) -> Sampler:
+        with jax.enable_x64(True):
+            target = make_target(self.data, self.prior, settings.num_warmup)
+        return Sampler(ChunkedNUTS(), target, chunk_size=256)
+
+    def _coordinates(self) -> dict[str, pd.Index]:
+        return {"part": self.data.table.column_names}
+
+    @property
+    def _row_names(self) -> pd.Index:
+        return self.data.table.row_names
 
     @property
     def alpha(self) -> np.ndarray:
@@ -104,6 +126,7 @@ def fit_bayesian(
     thinning: int = 1,
     seed: int = 0,
     progress_bar: bool = True,
+    checkpoint: FilePath | None = None,
     **options: Any,
 ) -> DirichletFit:
     """Sample the posterior of alpha. After one pass over the rows, their number does not matter.
@@ -112,16 +135,15 @@ def fit_bayesian(
         proportions, weights: As for `fit`.
         prior: On the total and the mean.
         num_warmup, num_samples, num_chains, thinning, seed, progress_bar: As NumPyro has them.
+        checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
         options: How to read the table, as for `fit`: `counts`, `totals`, `absent`,
             `detection_limit`, `normalize` and `log`.
     """
     settings = Settings(num_warmup, num_samples, num_chains, thinning, seed)
     data = check_data(proportions, weights=weights, groups=None, **options)
-    sums = checked_sums(data, prior)
+    checked_sums(data, prior)
     with jax.enable_x64(True):
         resolved = resolve_prior(prior, len(data.table.column_names))
-        if not any(map(is_learned, resolved.values())):
-            raise ValueError("The prior holds both `total` and `mean`, so nothing is left to fit.")
-        target = make_target(data, sums, resolved, settings.num_warmup)
-    draws = run_chains(ChunkedNUTS(), target, settings, chunk_size=256, progress_bar=progress_bar)
-    return DirichletFit(data, resolved, draws, settings)
+    if not any(map(is_learned, resolved.values())):
+        raise ValueError("The prior holds both `total` and `mean`, so nothing is left to fit.")
+    return sample(DirichletFit(data, resolved), settings, progress_bar, checkpoint)

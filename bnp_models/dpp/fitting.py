@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from bnp_models.dpp.analysis import OPTIONAL_VARIABLES, Analysis
 from bnp_models.dpp.data import check_held, check_rows
-from bnp_models.dpp.kernel import ReversibleJump
 from bnp_models.dpp.prior import Prior
-from bnp_models.dpp.problem import make_problem
 from bnp_models.dpp.result import MixtureFit
-from bnp_models.dpp.scaling import Scaling, scaling_for
-from bnp_models.dpp.ties import originals, unround
-from bnp_models.inference.chains import Settings, run_chains
+from bnp_models.dpp.scaling import scaling_for
+from bnp_models.dpp.ties import originals
+from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.settings import Settings
 from bnp_models.tables import name_at
 
-INITIAL_CAPACITY = 16
-OPTIONAL_VARIABLES = ("z", "weights", "means", "covariances")
 _DEFAULT_DRAWS = 1000
 
 
@@ -39,6 +35,7 @@ def fit(
     thinning: int | None = None,
     seed: int = 0,
     progress_bar: bool = True,
+    checkpoint: FilePath | None = None,
 ) -> MixtureFit:
     """Cluster rows by a Gaussian mixture whose means repel one another.
 
@@ -64,6 +61,7 @@ def fit(
             otherwise enough to keep at most 1,000 draws a chain.
         seed: The same seed gives the same draws.
         progress_bar: Whether to show progress on standard error.
+        checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
     """
     table = check_rows(X)
     values = np.asarray(table.values)
@@ -83,16 +81,20 @@ def fit(
     scaling = scaling_for(values, standardize=standardize, untie=untie)
     if not scaling.kept.any():
         raise ValueError("Every row is the same, so there is nothing to cluster.")
-    problem = make_problem(
-        unround(scaling.standardize(values), scaling.steps),
+    analysis = Analysis(
+        table,
+        sources,
+        scaling,
+        standardize,
         covariance,
         prior,
         axes,
-        _standardized(held, scaling),
-        standardized=standardize,
+        held,
+        sorted(set(store)),
+        initial_components,
     )
 
-    cost = _microseconds_an_iteration(*problem.rows.shape)
+    cost = analysis.microseconds_an_iteration
     default_samples = 1000 * int(np.clip(4000 // cost, 1, 6))
     if thinning is None:
         # Wide tables keep fewer draws, since each holds a stack of covariance matrices.
@@ -105,27 +107,4 @@ def fit(
         thinning=thinning,
         seed=seed,
     )
-    with jax.enable_x64(True):
-        on_device = jax.tree.map(jnp.asarray, problem)
-    draws = run_chains(
-        ReversibleJump(max_components=max(INITIAL_CAPACITY, (initial_components or 0) + 2)),
-        on_device,
-        settings,
-        chunk_size=int(np.clip(200_000 // cost, 1, 256)),
-        progress_bar=progress_bar,
-        given={} if initial_components is None else {"num_components": initial_components},
-        omit=("points", "pooled_covariance", *sorted(set(OPTIONAL_VARIABLES) - set(store))),
-    )
-    return MixtureFit(table, sources, scaling, problem, held, draws, settings)
-
-
-def _standardized(held: dict[str, Any], scaling: Scaling) -> dict[str, Any]:
-    convert = {"means": scaling.standardize, "covariances": scaling.standardize_covariances}
-    return {
-        name: convert[name](value) if name in convert else value for name, value in held.items()
-    }
-
-
-def _microseconds_an_iteration(num_rows: int, dimension: int) -> float:
-    """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
-    return 150 + 2 * dimension**2 + 0.02 * dimension**3 + num_rows * (0.1 + 0.002 * dimension**2)
+    return sample(MixtureFit(analysis), settings, progress_bar, checkpoint)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,26 +10,21 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from bnp_models.dpp.analysis import Analysis
 from bnp_models.dpp.data import as_columns, check_rows
 from bnp_models.dpp.prediction import log_predictive_by_cluster
-from bnp_models.dpp.problem import Problem
 from bnp_models.dpp.scaling import Scaling
 from bnp_models.dpp.state import MOVES
-from bnp_models.inference.chains import Draws, Settings
+from bnp_models.inference.chains import Draws, Sampler
+from bnp_models.inference.clustering import ClusteringFit
 from bnp_models.inference.hyperparameters import describe
-from bnp_models.inference.result import ClusteringFit, coordinate, draws_as_datasets
+from bnp_models.inference.settings import Settings
 from bnp_models.inference.summary import interval_ends
 from bnp_models.partitions.draws import by_first_appearance, spaced
 from bnp_models.partitions.point_estimate import Loss, point_estimate
 from bnp_models.partitions.relabelling import match_components, overlaps
-from bnp_models.tables import Table, match_columns
+from bnp_models.tables import match_columns
 
-_DIMS = {
-    "z": ["row"],
-    "weights": ["component"],
-    "means": ["component", "variable"],
-    "covariances": ["component", "variable", "other_variable"],
-}
 _PREDICTION_DRAWS = 1000
 
 
@@ -57,46 +52,55 @@ class MixtureFit(ClusteringFit):
     """The result of `dpp.fit`.
 
     Attributes:
+        analysis: The table and every choice made about it.
         data: The checked table.
         scaling: How its columns were standardised.
         covariance: The covariance structure.
         prior: Every hyperparameter, with defaults filled in, in standardised units.
     """
 
-    def __init__(
-        self,
-        data: Table,
-        sources: np.ndarray,
-        scaling: Scaling,
-        problem: Problem,
-        held: dict[str, Any],
-        draws: Draws,
-        settings: Settings,
-    ) -> None:
-        self.data, self.scaling, self._held = data, scaling, list(held)
-        self.covariance, self.prior, self._learned = (
-            problem.covariance,
-            problem.prior,
-            problem.learned,
-        )
+    kind = "dpp"
+    _dims: ClassVar = {
+        "z": ["row"],
+        "weights": ["component"],
+        "means": ["component", "variable"],
+        "covariances": ["component", "variable", "other_variable"],
+    }
+    _padding: ClassVar = {"means": np.nan, "covariances": np.nan}
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, self.data, self.scaling = analysis, analysis.data, analysis.scaling
+        problem = analysis.problem
+        self.covariance, self.prior = problem.covariance, problem.prior
+        self._learned, self._held = problem.learned, list(analysis.held)
+        self._fitted_row = np.unique(analysis.sources, return_inverse=True)[1]
+
+    def _model_record(self) -> dict[str, Any]:
+        return self.analysis.record()
+
+    @classmethod
+    def _from_model_record(cls, record: dict[str, Any]) -> Self:
+        return cls(Analysis.from_record(record))
+
+    def _sampler(self, settings: Settings) -> Sampler:
+        return self.analysis.sampler()
+
+    def _reported(self, draws: Draws) -> Draws:
         posterior = {
             n: v for n, v in draws.posterior.items() if n in self._learned or n not in self.prior
         }
-        fitted, self._fitted_row = np.unique(sources, return_inverse=True)
         if "z" in posterior:
             posterior["z"] = posterior["z"][..., self._fitted_row]
-        statistics = dict(draws.sample_stats)
-        statistics["mixture_lp"] = (
-            statistics["mixture_lp"] + scaling.log_jacobian(data.values[fitted]).sum()
+        fitted = self.data.values[np.unique(self.analysis.sources)]
+        likelihood = draws.sample_stats["mixture_lp"] + self.scaling.log_jacobian(fitted).sum()
+        return Draws(
+            _in_users_units(posterior, self.scaling, self.analysis.held),
+            draws.sample_stats | {"mixture_lp": likelihood},
         )
-        variables = coordinate(data.column_names)
-        coords = {
-            "row": coordinate(data.row_names),
-            "variable": variables,
-            "other_variable": variables,
-        }
-        restored = Draws(_in_users_units(posterior, scaling, held), statistics)
-        super().__init__(draws_as_datasets(restored, _DIMS, coords), settings)
+
+    def _coordinates(self) -> dict[str, pd.Index]:
+        variables = self.data.column_names
+        return {"row": self.data.row_names, "variable": variables, "other_variable": variables}
 
     @property
     def acceptance(self) -> dict[str, float]:

@@ -1,12 +1,9 @@
 """Run chains through NumPyro's `MCMC` in chunks: on all cores, compiled once, never capped."""
 
 import os
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
@@ -15,10 +12,11 @@ import numpy as np
 from jax import Array
 from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
-from tqdm import tqdm
+from numpyro.util import is_prng_key
 
 from bnp_models.inference.arviz_adapter import import_arviz
 from bnp_models.inference.kernel import ChainKernel
+from bnp_models.inference.settings import Settings
 from bnp_models.loops import as_index, loop
 
 # A chunk has room for at most this many draws, and this many numbers in all.
@@ -27,38 +25,21 @@ _MAX_CHUNK_NUMBERS = 2**19
 MAX_STORED_BYTES = 8 * 10**9
 
 
-def check_whole_number(name: str, value: Any, least: int, most: int = 10**9) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise ValueError(
-            f"`{name}` must be a whole number from {least} to {most:,}, got {value!r}."
-        )
+class Sampler(NamedTuple):
+    """A kernel and what it is to sample.
 
+    Attributes:
+        problem: The kernel's problem, in float64.
+        chunk_size: Iterations between looks at the progress bar and at Ctrl-C.
+        given: Values for every chain to start from.
+        omit: Variables not to store.
+    """
 
-@dataclass(frozen=True)
-class Settings:
-    """The sampling options, with NumPyro's meanings."""
-
-    num_warmup: int
-    num_samples: int
-    num_chains: int
-    thinning: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        for option in fields(self):
-            value = getattr(self, option.name)
-            least = 0 if option.name in ("num_warmup", "seed") else 1
-            most = 2**63 - 1 if option.name == "seed" else 10**9
-            check_whole_number(option.name, value, least, most)
-            object.__setattr__(self, option.name, int(value))
-        if self.num_samples < self.thinning:
-            raise ValueError(
-                f"`thinning` ({self.thinning}) leaves none of `num_samples` ({self.num_samples})."
-            )
-
-    @property
-    def num_draws(self) -> int:
-        return self.num_samples // self.thinning
+    kernel: ChainKernel
+    problem: Any
+    chunk_size: int
+    given: dict[str, Any] | None = None
+    omit: tuple[str, ...] = ()
 
 
 class Draws(NamedTuple):
@@ -66,6 +47,14 @@ class Draws(NamedTuple):
 
     posterior: dict[str, np.ndarray]
     sample_stats: dict[str, np.ndarray]
+
+
+class Position(NamedTuple):
+    """Where a run stands: each chain's capacity, and its state as arrays by name."""
+
+    iterations: int
+    capacities: list[int]
+    states: list[dict[str, np.ndarray]]
 
 
 class _ChunkState(NamedTuple):
@@ -132,25 +121,24 @@ def _run_chunk(
 
 
 def _schedule(
-    settings: Settings, chunk_size: int, room: int
-) -> Iterator[tuple[int | None, int, int]]:
-    """Each chunk's first stored draw (None in warm-up), number of draws, and steps a draw."""
-    discarded = settings.num_warmup + settings.num_samples % settings.thinning
-    for done in range(0, discarded, chunk_size):
-        yield None, 1, min(chunk_size, discarded - done)
+    settings: Settings, done: int, chunk_size: int, room: int
+) -> Iterator[tuple[int, int]]:
+    """Each chunk's number of draws and steps a draw. Warm-up goes by as single long draws."""
+    for first in range(done, settings.num_discarded, chunk_size):
+        yield 1, min(chunk_size, settings.num_discarded - first)
     size = max(1, min(room, chunk_size // settings.thinning))
-    for first in range(0, settings.num_draws, size):
-        yield first, min(size, settings.num_draws - first), settings.thinning
+    for first in range(settings.draws_after(done), settings.num_draws, size):
+        yield min(size, settings.num_draws - first), settings.thinning
 
 
-def _allocate(one_draw: Draws, settings: Settings) -> Draws:
-    shape = settings.num_chains, settings.num_draws
-    needed = shape[0] * shape[1] * sum(leaf.nbytes for leaf in jax.tree.leaves(one_draw))
-    if needed > MAX_STORED_BYTES:
+def _allocate(one_draw: Draws, settings: Settings, num_new: int) -> Draws:
+    each = sum(leaf.nbytes for leaf in jax.tree.leaves(one_draw))
+    if (needed := settings.num_chains * settings.num_draws * each) > MAX_STORED_BYTES:
         raise ValueError(
             f"The draws would take {needed / 1e9:.1f} GB, past the limit of "
             f"{MAX_STORED_BYTES / 1e9:g} GB. Raise `thinning`, or lower `num_samples`."
         )
+    shape = settings.num_chains, num_new
     return jax.tree.map(lambda leaf: np.zeros(shape + leaf.shape, leaf.dtype), one_draw)
 
 
@@ -169,71 +157,112 @@ def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_chains(
-    kernel: ChainKernel,
-    problem: Any,
-    settings: Settings,
-    *,
-    chunk_size: int,
-    progress_bar: bool,
-    given: dict[str, Any] | None = None,
-    omit: tuple[str, ...] = (),
-) -> Draws:
-    """Sample in float64, whatever the caller's precision.
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
 
-    A chunk that overflows is replayed from its start with twice the room and the same random
-    numbers, so the draws are those of a chain that was never short of room.
 
-    Args:
-        problem: The kernel's problem, in float64.
-        chunk_size: Iterations between looks at the progress bar and at Ctrl-C.
-        given: Values for every chain to start from.
-        omit: Variables not to store.
+def _as_arrays(state: Any) -> dict[str, np.ndarray]:
+    def plain(leaf: Array) -> np.ndarray:
+        return np.asarray(jax.random.key_data(leaf) if is_prng_key(leaf) else leaf)
+
+    return {_name(path): plain(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def _with_arrays(state: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """A field that an earlier release did not have keeps its starting value."""
+
+    def restore(path: Any, leaf: Array) -> Array:
+        if (array := arrays.get(_name(path))) is None:
+            return leaf
+        if is_prng_key(leaf):
+            return jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaf))
+        return jnp.asarray(array, leaf.dtype)
+
+    return jax.tree.map_with_path(restore, state)
+
+
+class _Chain(NamedTuple):
+    state: Any
+    capacity: int
+
+
+class Run:
+    """Chains that advance in step, so that all can stop, be saved and go on from the same place.
+
+    They sample in float64, whatever the caller's precision. A chunk that overflows is replayed from
+    its start with twice the room and the same random numbers, so the draws are those of a chain
+    that was never short of room.
     """
-    statistics = tuple(name for name in kernel.default_fields if name != "values")
-    with jax.enable_x64(True):
-        keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
-        starts = [kernel.start(key, problem, settings.num_warmup, given or {}) for key in keys]
-    omit = tuple(name for name in omit if name in starts[0].values)
-    kept = {name: value for name, value in starts[0].values.items() if name not in omit}
-    one_draw = Draws(kept, {name: getattr(starts[0], name) for name in statistics})
-    stored = _allocate(one_draw, settings)
-    numbers = sum(leaf.size for leaf in jax.tree.leaves(one_draw))
-    room = max(1, min(_MAX_CHUNK_DRAWS, _MAX_CHUNK_NUMBERS // numbers))
-    run_chunk = partial(_run_chunk, step=kernel.step, statistics=statistics, omit=omit, room=room)
-    stop, lock = threading.Event(), threading.Lock()
 
-    def run_chain(chain: int) -> None:
-        state, capacity = starts[chain], kernel.capacity(problem)
-        for first, count, stride in _schedule(settings, chunk_size, room):
-            while not stop.is_set():
-                with jax.enable_x64(True):  # the setting is per thread
-                    end, overflow, draws = run_chunk(
-                        state, problem, count, stride, capacity=capacity
-                    )
+    def __init__(self, sampler: Sampler, settings: Settings, since: Position | None = None) -> None:
+        self.sampler, self.settings = sampler, settings
+        kernel, problem, given = sampler.kernel, sampler.problem, sampler.given or {}
+        with jax.enable_x64(True):
+            keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
+            states = [kernel.start(key, problem, settings.num_warmup, given) for key in keys]
+            if since is not None:
+                states = [*map(_with_arrays, states, since.states)]
+        capacities = since.capacities if since else [kernel.capacity(problem)] * len(states)
+        # One attribute, so that Ctrl-C cannot fall between the count and the states.
+        self._reached = since.iterations if since else 0, [*map(_Chain, states, capacities)]
+        self._first_draw = settings.draws_after(self.iterations)
+
+        statistics = tuple(name for name in kernel.default_fields if name != "values")
+        omit = tuple(name for name in sampler.omit if name in states[0].values)
+        kept = {name: value for name, value in states[0].values.items() if name not in omit}
+        one_draw = Draws(kept, {name: getattr(states[0], name) for name in statistics})
+        self._stored = _allocate(one_draw, settings, settings.num_draws - self._first_draw)
+        numbers = sum(leaf.size for leaf in jax.tree.leaves(one_draw))
+        self._room = max(1, min(_MAX_CHUNK_DRAWS, _MAX_CHUNK_NUMBERS // numbers))
+        self._run_chunk = partial(
+            _run_chunk, step=kernel.step, statistics=statistics, omit=omit, room=self._room
+        )
+
+    @property
+    def iterations(self) -> int:
+        return self._reached[0]
+
+    @property
+    def position(self) -> Position:
+        chains = self._reached[1]
+        states = [_as_arrays(chain.state) for chain in chains]
+        return Position(self.iterations, [chain.capacity for chain in chains], states)
+
+    @property
+    def draws(self) -> Draws | None:
+        """Those that this run has added, if any."""
+        count = self.settings.draws_after(self.iterations) - self._first_draw
+        return jax.tree.map(lambda array: array[:, :count], self._stored) if count else None
+
+    def _advance(self, chain: _Chain, count: int, stride: int) -> tuple[_Chain, Draws]:
+        state, capacity = chain
+        with jax.enable_x64(True):  # the setting is per thread
+            while True:
+                end, overflow, draws = self._run_chunk(
+                    state, self.sampler.problem, count, stride, capacity=capacity
+                )
                 if not np.asarray(overflow):
-                    break
+                    return _Chain(end, capacity), draws
                 capacity = 2 * capacity + 1
-                with jax.enable_x64(True):
-                    state = kernel.resize(state, capacity)
-            else:
-                return
-            state = end
-            with lock:
-                if first is not None:
-                    _store(stored, draws, chain, first, count)
-                bar.update(count * stride)
+                state = self.sampler.kernel.resize(state, capacity)
 
-    total = settings.num_chains * (settings.num_warmup + settings.num_samples)
-    with (
-        tqdm(total=total, desc="Sampling", disable=not progress_bar) as bar,
-        ThreadPoolExecutor(min(settings.num_chains, num_cores())) as pool,
-    ):
+    def chunks(self) -> Generator[int, None, None]:
+        """Run to the end, and yield the number of iterations in each chunk once it is stored."""
+        settings = self.settings
+        pool = ThreadPoolExecutor(min(settings.num_chains, num_cores()))
         try:
-            running = [pool.submit(run_chain, chain) for chain in range(settings.num_chains)]
-            import_arviz()  # the results need it, and a core is idle while the kernel compiles
-            for finished in as_completed(running):
-                finished.result()
+            for count, stride in _schedule(
+                settings, self.iterations, self.sampler.chunk_size, self._room
+            ):
+                done, chains = self._reached
+                running = [pool.submit(self._advance, chain, count, stride) for chain in chains]
+                import_arviz()  # the results need it, and a core is idle while the kernel compiles
+                ends = [chunk.result() for chunk in running]
+                if done >= settings.num_discarded:
+                    first = settings.draws_after(done) - self._first_draw
+                    for index, (_, draws) in enumerate(ends):
+                        _store(self._stored, draws, index, first, count)
+                self._reached = done + count * stride, [chain for chain, _ in ends]
+                yield count * stride
         finally:
-            stop.set()
-    return stored
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -82,7 +82,9 @@ class CapacityKernel(MCMCKernel):
         def step(state: Any) -> Any:
             return self.step(state, problem, self.capacity(problem))
 
-        state = (step if state.i.ndim == 0 else jax.vmap(step))(state)
+        # By default a GPU rounds the factors of a float32 product to ten bits.
+        with jax.default_matmul_precision("highest"):
+            state = (step if state.i.ndim == 0 else jax.vmap(step))(state)
         warn_now = state.overflow & ~state.warned & (state.i > state.num_warmup)
         warn_if(
             warn_now,

@@ -1,5 +1,6 @@
 """Posterior summaries of scalar quantities, with a verdict on convergence."""
 
+import html
 import json
 import textwrap
 from dataclasses import dataclass, field
@@ -47,17 +48,37 @@ class Summary:
             "verdict": self.verdict,
         }
 
+    def _fact_lines(self, width: int) -> dict[str, list[str]]:
+        shown = {name: value for name, value in self.facts.items() if value not in ([], {})}
+        return {name.replace("_", " "): _lines(value, width) for name, value in shown.items()}
+
+    def _table_options(self) -> dict[str, Any]:
+        formats = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
+        formats |= dict.fromkeys(("log_likelihood", "aic", "bic", "log_evidence"), ".2f")
+        formatters = {name: f"{{:{formats.get(name, '.4g')}}}".format for name in self.table}
+        return {"formatters": formatters, "na_rep": "-"}
+
     def __repr__(self) -> str:
         width = max(map(len, self.facts)) + 2
         facts = [
-            name.replace("_", " ").ljust(width) + f"\n{'':{width}}".join(_lines(value, 100 - width))
-            for name, value in self.facts.items()
-            if value not in ([], {})
+            name.ljust(width) + f"\n{'':{width}}".join(lines)
+            for name, lines in self._fact_lines(100 - width).items()
         ]
-        formats = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
-        formatters = {name: f"{{:{formats.get(name, '.4g')}}}".format for name in self.table}
-        table = self.table.to_string(formatters=formatters, na_rep="-")
+        table = self.table.to_string(**self._table_options())
         return "\n\n".join(["\n".join(facts), table, textwrap.fill(self.verdict, 100)])
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left"'
+        facts = "".join(
+            f"<tr><th {left}>{name}</th><td {left}>{html.escape(' '.join(lines))}</td></tr>"
+            for name, lines in self._fact_lines(100).items()
+        )
+        table = self.table.to_html(**self._table_options(), max_rows=60, border=0)
+        verdict = html.escape(self.verdict)
+        verdict = verdict if self.converged else f"<strong>{verdict}</strong>"
+        # The classes keep MathJax from typesetting a name such as $x$.
+        body = f"<table>{facts}</table>{table}<p>{verdict}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _plain(array: np.ndarray) -> Any:
@@ -129,7 +150,7 @@ def summarize(
     if faults:
         verdict = (
             f"NOT CONVERGED: {'; '.join(faults)}. Every quantity needs {standard}. "
-            "Do not report these figures: raise num_warmup and num_samples, and fit again."
+            "Do not report these figures: raise num_warmup and num_samples, or extend the fit."
         )
         return Summary(facts, table, False, verdict)
     verdict = f"Converged: every quantity that varies has {standard}."

@@ -2,19 +2,15 @@
 
 from typing import Any
 
-import jax
 import numpy as np
-from scipy import sparse
 
-from bnp_models.inference.chains import Settings, run_chains
-from bnp_models.traits.data import TraitData, check_data
+from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.settings import Settings
+from bnp_models.traits.data import check_data
 from bnp_models.traits.families import Family
-from bnp_models.traits.kernel import CollapsedGibbs
 from bnp_models.traits.prior import Prior, resolve_prior
-from bnp_models.traits.problem import make_problem
 from bnp_models.traits.result import TraitFit
-
-INITIAL_CAPACITY = 63
+from bnp_models.traits.sampler import microseconds_an_iteration
 
 
 def fit(
@@ -30,6 +26,7 @@ def fit(
     thinning: int = 1,
     seed: int = 0,
     progress_bar: bool = True,
+    checkpoint: FilePath | None = None,
 ) -> TraitFit:
     """Cluster subjects by their traits, and estimate how many traits nobody has shown.
 
@@ -49,6 +46,7 @@ def fit(
         thinning: Keep every `thinning`-th iteration.
         seed: The same seed gives the same draws.
         progress_bar: Whether to show progress on standard error.
+        checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
 
     Examples:
         >>> import bnp_models as bnp
@@ -62,7 +60,7 @@ def fit(
     resolved = resolve_prior(
         prior, data.family, int(data.seen.sum()), unseen=unseen, learn_groups=groups is None
     )
-    cost = _microseconds_an_iteration(data)
+    cost = microseconds_an_iteration(data)
     default_samples = 1000 * int(np.clip(5000 // cost, 1, 10))
     settings = Settings(
         num_warmup=max(500, default_samples // 5) if num_warmup is None else num_warmup,
@@ -71,27 +69,4 @@ def fit(
         thinning=thinning,
         seed=seed,
     )
-    with jax.enable_x64(True):
-        problem = make_problem(data.counts, data.groups, resolved, data.family, _room(counts, data))
-    draws = run_chains(
-        CollapsedGibbs(max_clusters=INITIAL_CAPACITY),
-        problem,
-        settings,
-        chunk_size=int(np.clip(200_000 // cost, 1, 256)),
-        progress_bar=progress_bar,
-    )
-    return TraitFit(data, resolved, draws, settings)
-
-
-def _microseconds_an_iteration(data: TraitData) -> float:
-    """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
-    (num_subjects, num_traits), values = data.counts.shape, data.counts.data
-    return 30 + 0.3 * num_subjects + num_traits + 0.02 * len(values) + 0.5 * np.sum(values > 1)
-
-
-def _room(counts: Any, data: TraitData) -> int:
-    """Room for the non-zero entries that follows the table's shape, to spare recompilation."""
-    num_cells = data.counts.shape[0] * data.counts.shape[1]
-    if not sparse.issparse(counts):
-        return num_cells
-    return min(num_cells, 2 ** max(20, int(data.counts.nnz).bit_length()))
+    return sample(TraitFit(data, resolved), settings, progress_bar, checkpoint)

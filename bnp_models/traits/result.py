@@ -1,20 +1,23 @@
 """A fitted trait model."""
 
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from bnp_models.inference.chains import Draws, Settings
+from bnp_models.inference.chains import Draws, Sampler
+from bnp_models.inference.clustering import ClusteringFit
+from bnp_models.inference.fit import coordinate
 from bnp_models.inference.hyperparameters import describe, is_learned
-from bnp_models.inference.result import ClusteringFit, coordinate, draws_as_datasets
+from bnp_models.inference.settings import Settings
 from bnp_models.partitions.draws import spaced
 from bnp_models.partitions.point_estimate import Loss
 from bnp_models.traits.data import TraitData
 from bnp_models.traits.families import name_of
 from bnp_models.traits.prior import PARTITION_FIELDS
+from bnp_models.traits.sampler import make_sampler
 from bnp_models.traits.theta import draw_theta
 
 
@@ -29,16 +32,29 @@ class TraitFit(ClusteringFit):
         prior: Every hyperparameter of the model, with defaults filled in.
     """
 
-    def __init__(
-        self, data: TraitData, prior: dict[str, Any], draws: Draws, settings: Settings
-    ) -> None:
+    kind = "traits"
+    _dims: ClassVar = {"z": ["subject"]}
+
+    def __init__(self, data: TraitData, prior: dict[str, Any]) -> None:
         self.data, self.prior = data, prior
-        datasets = draws_as_datasets(
-            draws, {"z": ["subject"]}, {"subject": coordinate(data.subjects)}
-        )
-        fixed = [name for name in PARTITION_FIELDS if name in prior and not is_learned(prior[name])]
-        datasets["posterior"] = datasets["posterior"].drop_vars(fixed)
-        super().__init__(datasets, settings)
+
+    def _model_record(self) -> dict[str, Any]:
+        return {"data": vars(self.data), "prior": self.prior}
+
+    @classmethod
+    def _from_model_record(cls, record: dict[str, Any]) -> Self:
+        return cls(TraitData(**record["data"]), record["prior"])
+
+    def _sampler(self, settings: Settings) -> Sampler:
+        return make_sampler(self.data, self.prior)
+
+    def _reported(self, draws: Draws) -> Draws:
+        fixed = [name for name in PARTITION_FIELDS if not is_learned(self.prior.get(name))]
+        kept = {name: values for name, values in draws.posterior.items() if name not in fixed}
+        return draws._replace(posterior=kept)
+
+    def _coordinates(self) -> dict[str, pd.Index]:
+        return {"subject": self.data.subjects}
 
     @property
     def zero_columns(self) -> list[Any]:

@@ -11,7 +11,7 @@ from numpyro.infer.util import log_density
 from scipy import stats
 
 import bnp_models as bnp
-from bnp_models.dpp import Prior, ReversibleJump, fitting, model
+from bnp_models.dpp import Prior, ReversibleJump, model
 from tests.dpp.cases import CASE_NAMES, POSTERIOR_ERROR, REFERENCE_CASES, together
 from tests.monte_carlo import assert_mean, assert_pmf
 
@@ -42,7 +42,9 @@ def run(*args, num_samples, driver=None, **kwargs):
 @pytest.mark.parametrize("case", REFERENCE_CASES[1:], ids=CASE_NAMES[1:])
 def test_reference_posteriors_through_fit(case, monkeypatch):
     if case["covariance"] == "full":
-        monkeypatch.setattr(fitting, "INITIAL_CAPACITY", 5)  # the chains must outgrow this
+        monkeypatch.setattr(
+            "bnp_models.dpp.analysis.INITIAL_CAPACITY", 5
+        )  # the chains must outgrow this
     options = {
         "covariance": case["covariance"],
         "prior": Prior(**case["prior"]),

@@ -1,7 +1,7 @@
 """The runner, on a toy kernel whose every draw is known."""
 
+import itertools
 import signal
-import threading
 from typing import NamedTuple
 
 import jax
@@ -9,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bnp_models.inference import chains
-from bnp_models.inference.chains import Settings, run_chains
+from bnp_models.inference import sampling
+from bnp_models.inference.chains import Sampler
+from bnp_models.inference.fit import Fit
 from bnp_models.inference.kernel import CapacityKernel
+from bnp_models.inference.settings import Settings
 
 
 class State(NamedTuple):
@@ -42,12 +44,41 @@ class Counter(CapacityKernel):
         return State(values, overflow, key)
 
 
-def run(capacity=100, chunk_size=64, progress_bar=False, **options):
+class Counted(Fit):
+    kind, _dims, _row_names = "counter", {}, None
+    _facts = _quantities = _coordinates = dict
+
+    def __init__(self, capacity, chunk_size):
+        self.capacity, self.chunk_size = capacity, chunk_size
+
+    def _model_record(self):
+        return {"capacity": self.capacity, "chunk_size": self.chunk_size}
+
+    @classmethod
+    def _from_model_record(cls, record):
+        return cls(**record)
+
+    def _sampler(self, settings):
+        return Sampler(Counter(self.capacity), None, self.chunk_size)
+
+
+def run(capacity=100, chunk_size=64, progress_bar=False, checkpoint=None, **options):
     defaults = {"num_warmup": 70, "num_samples": 500, "num_chains": 3, "thinning": 1, "seed": 0}
     settings = Settings(**defaults | options)
-    return run_chains(
-        Counter(capacity), None, settings, chunk_size=chunk_size, progress_bar=progress_bar
-    )
+    return sampling.sample(Counted(capacity, chunk_size), settings, progress_bar, checkpoint)
+
+
+def stop_after(monkeypatch, chunks, stop):
+    updates = itertools.count(1)
+    monkeypatch.setattr(sampling.tqdm, "update", lambda *_: next(updates) == chunks and stop())
+
+
+def press_ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+def kill():
+    raise SystemExit
 
 
 @pytest.mark.parametrize(("thinning", "first"), [(1, 71), (3, 75), (200, 370)])
@@ -77,18 +108,67 @@ def test_progress_goes_to_standard_error(capsys):
     assert "1710/1710" in err
 
 
-def test_ctrl_c_stops_every_chain(monkeypatch):
-    updates = []
+@pytest.mark.parametrize("thinning", [1, 3])
+def test_an_extended_fit_equals_a_longer_run(thinning):
+    first = run(capacity=1, num_samples=200, thinning=thinning)
+    extended = first.extend(300, progress_bar=False)
+    assert extended.posterior.equals(run(thinning=thinning).posterior)
+    assert extended.settings.num_samples == 500
+    assert first.posterior.sizes["draw"] == 200 // thinning
 
-    def interrupt_once(bar, count):
-        updates.append(count)
-        if len(updates) == 20:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    monkeypatch.setattr(chains.tqdm, "update", interrupt_once)
+def test_an_extension_keeps_in_step_with_the_thinning():
+    with pytest.raises(ValueError, match="multiple of the thinning, 3"):
+        run(thinning=3).extend(100)
+
+
+def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
+    whole = run(thinning=3)
+    stop_after(monkeypatch, 4, press_ctrl_c)
+    with pytest.warns(RuntimeWarning, match="42 of 166 draws"):
+        partial = run(thinning=3)
+    assert partial.interrupted
+    assert partial.posterior.equals(whole.posterior.isel(draw=slice(42)))
+    finished = partial.extend(500 - partial.settings.num_samples, progress_bar=False)
+    assert finished.posterior.equals(whole.posterior)
+    assert not finished.interrupted
+
+
+def test_ctrl_c_in_warm_up_stops_the_program(monkeypatch):
+    stop_after(monkeypatch, 20, press_ctrl_c)
     with pytest.raises(KeyboardInterrupt):
-        run(num_warmup=10**6, capacity=10**5, chunk_size=1)
-    assert len(updates) < 10**5
+        run(num_warmup=10**8, capacity=10**7)
+
+
+@pytest.mark.parametrize("chunks", [2, 6])
+def test_a_killed_run_resumes(monkeypatch, tmp_path, capsys, chunks):
+    path, whole = tmp_path / "run.nc", run()
+    with monkeypatch.context() as patch:
+        patch.setattr(sampling, "next_checkpoint", lambda began: began)
+        stop_after(patch, chunks, kill)
+        with pytest.raises(SystemExit):
+            run(capacity=1, checkpoint=path)
+    resumed = run(capacity=1, checkpoint=path, progress_bar=True)
+    assert resumed.posterior.equals(whole.posterior)
+    assert f"{3 * {2: 64, 6: 262}[chunks]}/1710" in capsys.readouterr().err
+    assert run(capacity=1, checkpoint=path).posterior.equals(whole.posterior)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"capacity": 7}, "another model, table or prior"),
+        ({"seed": 1}, "other options"),
+        ({"num_samples": 100}, "already has more draws"),
+    ],
+)
+def test_another_runs_checkpoint_is_left_alone(tmp_path, options, message):
+    path = tmp_path / "run.nc"
+    run(checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=message):
+        run(checkpoint=path, **options)
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_the_number_of_clusters_grows_past_the_first_capacity():
     prior = Prior(rate=1e-12, a=1.0, b=1.0, concentration=concentration)
     fit = bnp.traits.fit(np.zeros((n, 1)), prior=prior, num_samples=2000, progress_bar=False)
     opens = concentration / (concentration + np.arange(n))
-    assert opens.sum() > bnp.traits.fitting.INITIAL_CAPACITY
+    assert opens.sum() > bnp.traits.sampler.INITIAL_CAPACITY
     assert_mean(fit.posterior["num_clusters"], opens.sum())
     assert_mean((fit.posterior["num_clusters"] - opens.sum()) ** 2, np.sum(opens * (1 - opens)))
     assert not fit.idata.sample_stats["overflow"].any()

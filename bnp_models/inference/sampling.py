@@ -1,0 +1,93 @@
+"""Take a fit to the end of its run, with a progress bar, checkpoints and Ctrl-C."""
+
+import json
+import os
+import time
+import warnings
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from bnp_models.inference.chains import Run
+from bnp_models.inference.settings import Settings
+from bnp_models.storage import files
+from bnp_models.storage.records import classes_in, encode
+
+if TYPE_CHECKING:
+    from bnp_models.inference.fit import Fit
+
+FilePath = str | os.PathLike[str]
+F = TypeVar("F", bound="Fit")
+
+
+def next_checkpoint(began: float) -> float:
+    """Ten seconds after the last one began, or later if writing would take a tenth of the time."""
+    return began + max(10.0, 10 * (time.monotonic() - began))
+
+
+def _fingerprint(record: Any) -> tuple[str, list[bytes]]:
+    arrays: list[np.ndarray] = []
+    return json.dumps(encode(record, arrays)), [array.tobytes() for array in arrays]
+
+
+def _resume(fit: F, settings: Settings, path: FilePath) -> F:
+    model = fit._model_record()
+    stored = files.read(path, classes_in(model))
+    advice = "Repeat the call that made it, or choose another `checkpoint`."
+    if stored.kind != fit.kind or _fingerprint(stored.record["model"]) != _fingerprint(model):
+        raise ValueError(f"{path} is from another model, table or prior. {advice}")
+    saved = fit._resumed(stored.record, stored.groups)
+    for name in ("num_warmup", "num_chains", "thinning", "seed", "num_discarded"):
+        if getattr(saved.settings, name) != getattr(settings, name):
+            raise ValueError(f"{path} is from a run with other options: {saved.settings}. {advice}")
+    if stored.record["position"]["iterations"] > settings.num_iterations:
+        raise ValueError(f"{path} already has more draws than `num_samples` asks for. {advice}")
+    return saved
+
+
+def sample(fit: F, settings: Settings, progress_bar: bool, checkpoint: FilePath | None) -> F:
+    """Go on from the checkpoint if there is one, and otherwise from where the fit stands."""
+    if checkpoint is not None and Path(checkpoint).expanduser().exists():
+        fit = _resume(fit, settings, checkpoint)
+    run = Run(fit._sampler(settings), settings, fit._position)
+
+    def so_far() -> F:
+        reached = fit._advanced(run.draws, run.position, settings)
+        if checkpoint is not None:
+            reached.save(checkpoint)
+        return reached
+
+    def keep() -> float:
+        """Write a checkpoint, and say when the next is due."""
+        began = time.monotonic()
+        so_far()
+        return next_checkpoint(began)
+
+    # A first one at once shows whether the path and the prior can be saved.
+    due = np.inf if checkpoint is None else keep()
+    chains = settings.num_chains
+    counts = {"total": chains * settings.num_iterations, "initial": chains * run.iterations}
+    try:
+        with (
+            tqdm(**counts, desc="Sampling", disable=not progress_bar) as bar,
+            closing(run.chunks()) as chunks,
+        ):
+            for iterations in chunks:
+                bar.update(chains * iterations)
+                if time.monotonic() >= due:
+                    due = keep()
+    except KeyboardInterrupt:
+        partial = so_far()
+        if partial._draws is None:
+            raise
+        warnings.warn(
+            f"Interrupted: the fit has {partial.settings.num_draws} of {settings.num_draws} draws "
+            "a chain. Its `extend` goes on from there.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+        return partial
+    return so_far()

@@ -1,0 +1,1 @@
+"""Results as netCDF files. docs/saving.md describes the format."""

@@ -1,0 +1,29 @@
+"""How `traits.fit` runs its kernel."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from bnp_models.inference.chains import Sampler
+from bnp_models.traits.data import TraitData
+from bnp_models.traits.kernel import CollapsedGibbs
+from bnp_models.traits.problem import make_problem
+
+INITIAL_CAPACITY = 63
+
+
+def microseconds_an_iteration(data: TraitData) -> float:
+    """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
+    (num_subjects, num_traits), values = data.counts.shape, data.counts.data
+    return 30 + 0.3 * num_subjects + num_traits + 0.02 * len(values) + 0.5 * np.sum(values > 1)
+
+
+def make_sampler(data: TraitData, prior: dict[str, Any]) -> Sampler:
+    # Room for the non-zero entries follows the table's shape, to spare recompilation.
+    num_cells = data.counts.shape[0] * data.counts.shape[1]
+    room = min(num_cells, 2 ** max(21, int(data.counts.nnz).bit_length()))
+    with jax.enable_x64(True):
+        problem = make_problem(data.counts, data.groups, prior, data.family, room)
+    chunk_size = int(np.clip(200_000 // microseconds_an_iteration(data), 1, 256))
+    return Sampler(CollapsedGibbs(max_clusters=INITIAL_CAPACITY), problem, chunk_size)
