@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
+from bnp_models.dirichlet import plots
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.distributions import Dirichlet
@@ -54,6 +55,7 @@ class Estimate(Result):
     data: Compositions
     penalty: Penalty
     kind = "dirichlet estimate"
+    plot = plots.overview
 
     def _record(self) -> dict[str, Any]:
         return fields_of(self)

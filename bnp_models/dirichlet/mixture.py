@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import gammaln, logsumexp, softmax
 
+from bnp_models.dirichlet import plots
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions, check_data
 from bnp_models.dirichlet.estimate import data_facts
@@ -43,6 +44,7 @@ class Mixture(Result):
     data: Compositions
     penalty: Penalty
     kind = "dirichlet mixture"
+    plot = plots.overview
 
     def _record(self) -> dict[str, Any]:
         return fields_of(self)
@@ -160,6 +162,7 @@ class MixtureComparison(Result):
 
     fits: dict[int, Mixture | None]
     kind = "dirichlet mixture comparison"
+    plot = plots.overview
 
     def _record(self) -> dict[str, Any]:
         """The fits share their data, which is saved once."""

@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from bnp_models.dpp import plots
 from bnp_models.dpp.analysis import Analysis
 from bnp_models.dpp.data import as_columns, check_rows
 from bnp_models.dpp.prediction import log_predictive_by_cluster
@@ -60,6 +61,7 @@ class MixtureFit(ClusteringFit):
     """
 
     kind = "dpp"
+    plot = plots.overview
     _dims: ClassVar = {
         "z": ["row"],
         "weights": ["component"],

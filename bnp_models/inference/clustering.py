@@ -8,9 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bnp_models.inference.fit import Fit
-from bnp_models.partitions import coclustering, least_squares_draw, point_estimate
-from bnp_models.partitions.draws import cluster_sizes, flat_draws
+from bnp_models.partitions import coclustering, least_squares_draw, point_estimate, uncertainty
+from bnp_models.partitions.draws import cluster_sizes, flat_draws, spaced
 from bnp_models.partitions.point_estimate import Loss
+from bnp_models.side_columns import take_columns
+
+# Summaries that visit each draw in turn use at most this many, evenly spaced.
+_MAX_PARTITIONS = 10_000
 
 
 class ClusteringFit(Fit):
@@ -39,6 +43,24 @@ class ClusteringFit(Fit):
     def coclustering(self) -> NDArray[np.float64]:
         """The posterior probability that each pair of rows shares a cluster."""
         return coclustering(self._partition_draws())
+
+    def certainty(self) -> pd.Series:
+        """The posterior probability that each row is in its cluster of `labels`."""
+        found = uncertainty.certainty(self._spaced_partitions(), self.labels)
+        return pd.Series(found, self._row_names, name="certainty")
+
+    def credible_ball(self, level: float = 0.95, loss: Loss = "vi") -> uncertainty.CredibleBall:
+        """The smallest ball around the point estimate that holds `level` of the posterior."""
+        estimate = self.labels if loss == "vi" else self.point_estimate(loss)
+        return uncertainty.credible_ball(self._spaced_partitions(), estimate, level, loss)
+
+    def compare_labels(self, known: Any, level: float = 0.95) -> uncertainty.LabelComparison:
+        """Agreement with a known label for each row. A Series is aligned by its index."""
+        _, (known,) = take_columns(pd.DataFrame(index=self._row_names), known=known)
+        return uncertainty.compare_labels(self._spaced_partitions(), self.labels, known, level)
+
+    def _spaced_partitions(self) -> NDArray[np.integer]:
+        return spaced(self._partition_draws(), _MAX_PARTITIONS)
 
     def _partition_quantities(self) -> dict[str, np.ndarray]:
         """Chains can agree on the number of clusters and still differ in their sizes."""

@@ -11,11 +11,15 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.inference.arviz_adapter import to_idata
-from bnp_models.inference.chains import Draws, Position, Sampler
+from bnp_models.inference.chains import MAX_STORED_BYTES, Draws, Position, Sampler
+from bnp_models.inference.checking import Checks, compare_with_replicates
 from bnp_models.inference.result import Result
 from bnp_models.inference.sampling import FilePath, sample
 from bnp_models.inference.settings import Settings, check_whole_number
 from bnp_models.inference.summary import Summary, summarize
+from bnp_models.partitions.draws import spaced
+
+_DEFAULT_LOG_LIKELIHOODS = 5 * 10**6
 
 
 def coordinate(names: pd.Index) -> np.ndarray:
@@ -37,6 +41,8 @@ class Fit(Result):
     _dims: ClassVar[dict[str, list[str]]]
     _padding: ClassVar[dict[str, float]] = {}
 
+    _checks: ClassVar[Checks]
+
     settings: Settings
     interrupted = False
     _draws: Draws | None = None
@@ -56,6 +62,10 @@ class Fit(Result):
     def _reported(self, draws: Draws) -> Draws:
         """The kernel's draws as the user is to see them."""
         return draws
+
+    @property
+    def _has_log_likelihood(self) -> bool:
+        return True
 
     @abstractmethod
     def _coordinates(self) -> dict[str, pd.Index]: ...
@@ -131,8 +141,44 @@ class Fit(Result):
 
     @cached_property
     def idata(self) -> Any:
-        """The fit in the form that the installed ArviZ's functions accept."""
+        """All the draws, in the form that the installed ArviZ's functions accept.
+
+        It has the pointwise log likelihood if that is defined, and has at most five million values.
+        """
+        size = self.settings.num_chains * self.settings.num_draws * len(self._row_names)
+        if size <= _DEFAULT_LOG_LIKELIHOODS and self._has_log_likelihood:
+            return self.to_idata(self.settings.num_draws)
         return to_idata(self._datasets)
+
+    def to_idata(self, num_draws: int = 1000) -> Any:
+        """Evenly spaced draws of each chain, with the pointwise log likelihood for `arviz.loo`."""
+        check_whole_number("num_draws", num_draws, 1)
+        chosen = spaced(np.arange(self.settings.num_draws), num_draws)
+        needed = 8 * self.settings.num_chains * len(chosen) * len(self._row_names)
+        if needed > MAX_STORED_BYTES:
+            raise ValueError(
+                f"The log likelihood would take {needed / 1e9:.1f} GB. Lower `num_draws`."
+            )
+        groups = dict(self._datasets)
+        if len(chosen) < self.settings.num_draws:
+            groups = {name: dataset.isel(draw=chosen) for name, dataset in groups.items()}
+        pointwise = self._checks.log_likelihood(self, groups["posterior"])
+        return to_idata(groups | {"log_likelihood": xr.Dataset({"rows": pointwise})})
+
+    def simulate(self, num_draws: int = 200, *, prior: bool = False, seed: int = 0) -> list[Any]:
+        """Replicates of the table, from the posterior predictive or else from the prior's."""
+        return self._checks.simulate(self, num_draws, prior=prior, seed=seed)
+
+    def predictive_check(
+        self, num_draws: int = 200, *, prior: bool = False, seed: int = 0
+    ) -> pd.DataFrame:
+        """Statistics of the table beside those of its replicates.
+
+        `p_value` is the share of replicates above the table: near 0 or 1, the model misses it.
+        """
+        statistics = self._checks.check_statistics
+        replicates = map(statistics, self.simulate(num_draws, prior=prior, seed=seed))
+        return compare_with_replicates(statistics(self._checks.observed_table(self)), [*replicates])
 
     def _stored(self, name: str) -> xr.DataArray:
         if name not in self.posterior:

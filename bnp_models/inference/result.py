@@ -3,12 +3,15 @@
 import os
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import xarray as xr
 
 from bnp_models.inference.summary import Summary
 from bnp_models.storage import files
+
+if TYPE_CHECKING:
+    pass
 
 
 class Result(ABC):
