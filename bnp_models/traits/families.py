@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bnp_models.inference.hyperparameters import Hyperparameter
-from bnp_models.numerics import log_beta_ratio, log_rising
+from bnp_models.numerics import as_float, log_beta_ratio, log_rising
 from bnp_models.pytrees import register_attributes
 
 
@@ -62,6 +62,13 @@ class Family(ABC):
         """log p0(size): the chance that a group of this size misses a trait."""
         return self.log_marginal(jnp.zeros_like(size), size)
 
+    def count_moments(self) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+        """E X, E X Y and E X² for two subjects' counts under H. Only `co_occurrence` needs it."""
+        raise ValueError(
+            f"This needs the moments of a count. Give {type(self).__name__} a `count_moments` "
+            "method, or use `meeting_probability`, which needs none."
+        )
+
 
 @dataclass(frozen=True)
 class Bernoulli(Family):
@@ -90,6 +97,11 @@ class Bernoulli(Family):
     def log_predictive(self, count: Array, total: Array, size: Array) -> Array:
         posterior = self.updated(total, size)
         return jnp.log(jnp.where(count > 0, posterior.a, posterior.b) / (size + self.a + self.b))
+
+    def count_moments(self) -> tuple[Array, Array, Array]:
+        a, b = as_float(self.a), as_float(self.b)
+        mean = a / (a + b)
+        return mean, mean * (a + 1) / (a + b + 1), mean
 
 
 @dataclass(frozen=True)
@@ -122,6 +134,11 @@ class Poisson(Family):
 
     def log_base(self, count: Array) -> Array:
         return -log_rising(1.0, count)
+
+    def count_moments(self) -> tuple[Array, Array, Array]:
+        a, b = as_float(self.a), as_float(self.b)
+        mean, product = a / b, a * (a + 1) / b**2
+        return mean, product, mean + product
 
 
 @dataclass(frozen=True)
@@ -156,6 +173,12 @@ class NegativeBinomial(Family):
     def log_base(self, count: Array) -> Array:
         # C(x + r - 1, x) = 1 / ((x + r) B(x + 1, r)), which stays accurate for huge counts.
         return -jnp.log1p(count / self.r) - log_beta_ratio(1.0, self.r, count, 0.0)
+
+    def count_moments(self) -> tuple[Array, Array, Array]:
+        a, b, r = as_float(self.a), as_float(self.b), as_float(self.r)
+        mean = jnp.where(b > 1, r * a / (b - 1), jnp.inf)
+        product = jnp.where(b > 2, mean * r * (a + 1) / (b - 2), jnp.inf)
+        return mean, product, mean + product * (1 + 1 / r)
 
 
 FAMILIES: dict[str, type[Family]] = {
