@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import boxcox, gammaln
 
-from bnp_models.inference.chains import check_whole_number
+from bnp_models.inference.settings import check_whole_number
 from bnp_models.inference.summary import interval_ends
 from bnp_models.partitions.relabelling import match_components
 from bnp_models.traits.answers.draws import Conditioned, condition, group_names, whole_interval
@@ -124,7 +124,7 @@ def _extrapolate(
         totals, sizes = _joined_cluster(draws, members, traits)
         log_misses = draws.evaluate(log_miss, more[:, None], 0, sizes)
         keys, times = np.unique(totals * len(draws) + np.arange(len(draws)), return_counts=True)
-        (totals, at), left, before = np.divmod(keys, len(draws)), times, 0
+        (totals, at), left, before = np.divmod(keys, len(draws)), times, np.zeros(len(keys))
         for row, count in enumerate(more):
             missed = draws.evaluate(log_miss, count, totals, sizes[at], at=at)
             left = rng.binomial(left, np.exp(np.minimum(missed - before, 0)))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from bnp_models.inference.chains import check_whole_number
+from bnp_models.inference.settings import check_whole_number
 from bnp_models.inference.summary import interval_ends
 from bnp_models.partitions.draws import memberships
 from bnp_models.traits.answers.draws import Conditioned, condition, group_names
@@ -43,7 +43,7 @@ def _expected_shared(draws: Conditioned, labels: np.ndarray) -> np.ndarray:
     times = np.ones((len(draws), 1, draws.num_traits))
     times[:, 0, -1] = draws.unseen_rate
     shown = -np.expm1(missed)
-    expected = np.tensordot(shown * times, shown, [(0, 2), (0, 2)])
+    expected = np.tensordot(shown * times, shown, ((0, 2), (0, 2)))
     np.fill_diagonal(expected, np.sum(shown * times, axis=(0, 2)))
 
     # Two groups with parts in one cluster share its theta, so they miss traits together.
@@ -137,7 +137,9 @@ def marker_traits(
         within = batch.overlaps(labels).swapaxes(1, 2)
         without = batch.sizes.T[:, None] - within
         means.append(
-            np.float32([within @ measure / sizes, without @ measure / (len(labels) - sizes)])
+            np.array(
+                [within @ measure / sizes, without @ measure / (len(labels) - sizes)], np.float32
+            )
         )
     inside, outside = np.concatenate(means, axis=1).reshape(2, len(draws), -1)
     gap = np.quantile(inside - outside, shares, axis=0)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import gammaln, softmax, xlogy
 
-from bnp_models.inference.result import coordinate
+from bnp_models.inference.fit import coordinate
 from bnp_models.traits.answers.draws import Conditioned, condition, distinct_keys, require_unseen
 from bnp_models.traits.answers.elementwise import log_base, log_predictive
 from bnp_models.traits.data import check_data

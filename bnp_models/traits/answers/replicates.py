@@ -10,8 +10,9 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from bnp_models.inference.chains import MAX_STORED_BYTES, check_whole_number
+from bnp_models.inference.chains import MAX_STORED_BYTES
 from bnp_models.inference.hyperparameters import is_learned
+from bnp_models.inference.settings import check_whole_number
 from bnp_models.traits.answers.draws import Conditioned, condition
 from bnp_models.traits.answers.sampling import draw_counts, draw_theta, poisson, seat
 
