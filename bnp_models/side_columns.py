@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnp_models.tables import as_table, name_at
+from bnp_models.messages import did_you_mean
+from bnp_models.tables import as_pandas, as_table, name_at
 
 
 def take_columns(data: Any, **options: Any) -> tuple[Any, list[Any]]:
@@ -13,7 +14,7 @@ def take_columns(data: Any, **options: Any) -> tuple[Any, list[Any]]:
 
     An option that is a Series is aligned by its index. Others pass through.
     """
-    values, named = [], []
+    data, values, named = as_pandas(data), [], []
     for option, value in options.items():
         if isinstance(value, str):
             _check_column(data, option, value)
@@ -31,11 +32,14 @@ def _check_column(data: Any, option: str, name: str) -> None:
     if (matches := list(data.columns).count(name)) != 1:
         raise ValueError(
             f"{option}={name!r} must name one column, but the table has {matches} such."
+            + ("" if matches else did_you_mean(name, data.columns))
         )
 
 
 def _align(option: str, values: pd.Series, rows: pd.Index) -> pd.Series:
-    if len(values) != len(rows) or values.index.equals(rows):
+    # Rows numbered afresh after some were dropped would find the wrong values in a longer Series.
+    renumbered = len(values) > len(rows) and rows.equals(pd.RangeIndex(len(rows)))
+    if len(values) < len(rows) or renumbered or values.index.equals(rows):
         return values
     if values.index.is_unique and rows.is_unique and rows.isin(values.index).all():
         return values.reindex(rows)
@@ -45,10 +49,8 @@ def _align(option: str, values: pd.Series, rows: pd.Index) -> pd.Series:
     )
 
 
-def number_groups(groups: Any, rows: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """Each row's group as a number, and the groups' names. `False` means a single group."""
-    if groups is False:
-        return np.zeros(len(rows), np.int32), pd.Index(["all"])
+def check_labels(groups: Any, rows: pd.Index) -> np.ndarray | pd.Series:
+    """One label for each row."""
     if np.ndim(groups) != 1:
         raise ValueError(
             "`groups` must be a column's name, one label for each row, or False for a single "
@@ -56,8 +58,14 @@ def number_groups(groups: Any, rows: pd.Index) -> tuple[np.ndarray, pd.Index]:
         )
     if len(groups) != len(rows):
         raise ValueError(f"There are {len(groups)} group labels for {len(rows)} rows.")
-    labels = pd.Series(groups) if isinstance(groups, list | tuple) else np.asarray(groups)
-    codes, names = pd.factorize(labels, sort=True, size_hint=1024)
+    return pd.Series(groups) if isinstance(groups, list | tuple) else np.asarray(groups)
+
+
+def number_groups(groups: Any, rows: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Each row's group as a number, and the groups' names. `False` means a single group."""
+    if groups is False:
+        return np.zeros(len(rows), np.int32), pd.Index(["all"])
+    codes, names = pd.factorize(check_labels(groups, rows), sort=True, size_hint=1024)
     if codes.min() < 0:
         raise ValueError(
             f"The group label of {name_at('row', rows, int(codes.argmin()))} is missing."

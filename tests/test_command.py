@@ -1,13 +1,16 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from tqdm import tqdm
 
 import bnp_models as bnp
 from bnp_models.command import main
-from bnp_models.reading import read_table
 
 pytestmark = pytest.mark.xdist_group("southern_women")
 QUICK = ["--num-warmup", "100", "--num-samples", "100", "--quiet"]
@@ -86,48 +89,163 @@ def test_known_groups(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + CLEAN,
-        CLEAN.replace("\n", "\r\n\r\n"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("1", "1.0") + ",,,\n",
-    ],
-)
-def test_files_as_people_save_them(tmp_path, text):
-    (tmp_path / "in.csv").write_bytes(text.encode())
-    table = read_table(
-        tmp_path / "in.csv", id_column="id", ignore=["site"], labels=None, amounts=[]
-    )
-    assert table.to_dict() == {"x": {"ann": 1, "bo": 0, "cy": 2}, "y": {"ann": 0, "bo": 0, "cy": 1}}
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
         (CLEAN.replace("2,1", "2,"), "row 'cy', column 'y' is missing"),
+        (CLEAN.replace("2,1", "2,"), "--missing absent to read such cells as 0, or --missing drop"),
         (CLEAN.replace("2,1", "2,1O"), "row 'cy', column 'y' is not a number"),
         (CLEAN.replace("2,1", "2,-1"), "row 'cy', column 'y' is negative"),
+        (CLEAN.replace("2,1", "2,1e12"), "row 'cy', column 'y' is past the limit"),
+        (CLEAN.replace("2,1", '2,"1,000"'), '--decimal "." or --decimal ","'),
         (CLEAN.replace("2,1", "2,1,1"), "Row 4 has 5 cells"),
         (CLEAN.replace(",y", ",x"), "'x' 2 times"),
-        (CLEAN.replace(",", ";"), "commas"),
-        (CLEAN.replace("site", "place"), "no column 'site'"),
-        (CLEAN.replace(",y", ",Total"), "'Total' holds totals"),
-        (CLEAN + "Total,,3,1\n", "holds totals"),
-        (CLEAN.replace(",x", ","), "no heading, such as row numbers"),
-        (CLEAN.replace(",x", ",ID"), "holds ids or row numbers"),
-        ("id,site,x,role\nann,N,1,boss\n", "'role' holds text"),
-        (CLEAN.replace("ann", "Zoë"), "not UTF-8"),
+        (CLEAN.replace("site", "Sites"), "no column 'site'. Did you mean 'Sites'?"),
     ],
 )
 def test_a_bad_file_gets_one_line(tmp_path, capsys, text, message):
-    (tmp_path / "in.csv").write_bytes(text.encode("cp1252"))
+    (tmp_path / "in.csv").write_text(text)
     assert main(["traits", str(tmp_path / "in.csv"), "--id", "id", "--ignore", "site"]) == 1
     out, err = capsys.readouterr()
     assert out == ""
     assert message in err
     assert err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "Name a model"),
+        ("--versoin", "Did you mean '--version'?"),
+        ("trates in.csv", "Did you mean 'traits'?"),
+        ("traits", "file --example is required"),
+        ("traits in.csv --grups site", "no option --grups. Did you mean '--groups'?"),
+        ("traits in.csv --num_chains=2", "Did you mean '--num-chains'?"),
+        ("traits in.csv more.csv", "'more.csv' is one argument too many"),
+        ("traits in.csv --family poison", "Did you mean 'poisson'?"),
+        ("dirichlet in.csv --method newtn", "Did you mean 'newton'?"),
+        ("dpp --example pengins", "Did you mean 'penguins'?"),
+        ("dpp in.csv --seed x", "invalid int value"),
+    ],
+)
+def test_a_bad_option_gets_one_line(capsys, arguments, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments.split())
+    out, err = capsys.readouterr()
+    assert message in err
+    assert (out, err.count("\n")) == ("", 1)
+
+
+@pytest.mark.parametrize("model", ["", "traits", "dpp", "dirichlet"])
+def test_help_has_examples_and_version_is_the_packages(capsys, model):
+    for arguments, expected in [(f"{model} -h", "examples:"), ("--version", bnp.__version__)]:
+        with pytest.raises(SystemExit, match="0"):
+            main(arguments.split())
+        assert expected in capsys.readouterr().out
+
+
+def test_an_untidy_file_gives_the_clean_result_and_says_how(tmp_path, capsys):
+    table = bnp.datasets.sediments()
+    untidy = table.assign(Total=table.sum(axis=1)).map("{:.2f}%".format).assign(wet="Yes")
+    text = "Cores\n" + untidy.to_csv(sep=";").replace(".", ",")
+    (tmp_path / "in.csv").write_text(text, "utf-16")
+    assert main(["dirichlet", str(tmp_path / "in.csv"), "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["alpha"] == pytest.approx(bnp.dirichlet.fit(table).alpha)
+    for said in ["title: 'Cores'", "'Total', which holds totals", "--keep", "with text: 'wet'"]:
+        assert said in err
+
+
+def test_the_long_form_and_blank_cells_give_the_wide_tables_result(tmp_path, capsys):
+    table = bnp.datasets.southern_women()
+    table.replace({0: "", 1: "Yes"}).to_csv(tmp_path / "blanks.csv")
+    table.stack().rename_axis(["who", "event"]).rename("n").to_csv(tmp_path / "long.csv")
+    printed = []
+    for arguments in [
+        ["--example", "southern_women"],
+        [str(tmp_path / "blanks.csv"), "--missing", "absent"],
+        [str(tmp_path / "long.csv"), "--subject", "who", "--trait", "event", "--count", "n"],
+    ]:
+        assert main(["traits", *arguments, "--json", *QUICK]) == 0
+        printed.append(json.loads(capsys.readouterr().out))
+    assert printed[0] == printed[1] == printed[2]
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "summary.json", "fit.nc", "overview.png"])
+def test_no_result_is_overwritten_unasked(tmp_path, capsys, name):
+    (tmp_path / name).write_text("earlier")
+    assert main(["dirichlet", "--example", "sediments", "--out", str(tmp_path)]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_failed_figure_costs_no_results(tmp_path, capsys, monkeypatch):
+    table = bnp.datasets.sediments()
+    estimate = bnp.dirichlet.fit(table)
+    monkeypatch.setattr(type(estimate), "plot", lambda _: 1 / 0, raising=False)
+    assert main(["dirichlet", "--example", "sediments", "--out", str(tmp_path)]) == 0
+    assert "not overview.png: division by zero" in capsys.readouterr().err
+    assert bnp.load(tmp_path / "fit.nc").alpha == pytest.approx(estimate.alpha)
+
+
+def test_ctrl_c_writes_what_there_is_and_a_checkpoint_resumes(tmp_path, capsys, monkeypatch):
+    def update(bar, iterations):
+        steps.append(iterations)
+        if len(steps) == 2:  # after warm-up and one chunk of draws
+            raise KeyboardInterrupt
+
+    steps = []
+    monkeypatch.setattr(tqdm, "update", update)
+    monkeypatch.setattr("bnp_models.command.write_figure", lambda *_: None)
+    plain = ["traits", "--example", "southern_women", "--json", *QUICK, "--num-samples", "600"]
+    arguments = [*plain, "--out", str(tmp_path), "--checkpoint", str(tmp_path / "run.nc")]
+    assert main(arguments) == 130
+    out, err = capsys.readouterr()
+    assert json.loads(out)["interrupted"]
+    assert "To resume" in err
+    assert 0 < bnp.load(tmp_path / "fit.nc").settings.num_draws < 600
+    assert len(pd.read_csv(tmp_path / "labels.csv")) == 18
+    assert main([*arguments, "--overwrite"]) == 0
+    resumed = capsys.readouterr().out
+    assert main(plain) == 0
+    assert resumed == capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_examples_run_from_a_wheel_and_from_a_git_url(tmp_path):
+    def run(*command, **settings):
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **settings)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    # A repository of the working tree, so that uncommitted changes are what is tested.
+    source, root = tmp_path / "source", Path(__file__).parents[1]
+    shutil.copytree(root / "bnp_models", source / "bnp_models")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(root / name, source)
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
+        run(*git, *step)
+    pip, offline = (
+        [sys.executable, "-m", "pip"],
+        ["--no-deps", "--no-build-isolation", "--no-index"],
+    )
+    run(*pip, "wheel", *offline, "--wheel-dir", "dist", source)
+    origins = {"wheel": next(tmp_path.glob("dist/*.whl")), "git": f"git+{source.as_uri()}"}
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache")}
+    for name, origin in origins.items():
+        target = tmp_path / name
+        run(*pip, "install", *offline, "--target", target, origin)
+        env = cache | os.environ | {"PYTHONPATH": str(target)}
+        imported = run(sys.executable, "-c", "import bnp_models as b; print(b.__file__)", env=env)
+        assert Path(imported.strip()).is_relative_to(target)
+        for arguments, key, expected in [
+            (["traits", "--example", "southern_women", *QUICK], "subjects", 18),
+            (["dpp", "--example", "penguins", *QUICK], "missing_cells", 8),
+            (["dirichlet", "--example", "sediments"], "parts", ["sand", "silt", "clay"]),
+        ]:
+            printed = run(target / "bin/bnp-models", *arguments, "--json", env=env)
+            assert json.loads(printed)[key] == expected
 
 
 def test_importing_leaves_jax_alone_and_arviz_unloaded():

@@ -60,7 +60,8 @@ def _refuse_unused(options: argparse.Namespace) -> None:
 
 def _fit(options: argparse.Namespace) -> Any:
     _refuse_unused(options)
-    table, reading = load_table(options, options.weights, options.totals), given(options, *_READING)
+    table = load_table(options, options.weights, options.totals, yes_no=options.counts)
+    reading = given(options, *_READING)
     if options.bayesian:
         return dirichlet.fit_bayesian(table, **reading, **sampling(options))
     with warnings.catch_warnings():

@@ -9,7 +9,7 @@ from bnp_models.dpp.covariances import COVARIANCES
 
 _EXAMPLES = """examples:
   bnp-models dpp --example penguins
-  bnp-models dpp measurements.csv --ignore species --covariance full --out results
+  bnp-models dpp measurements.csv --ignore year --covariance full --out results
 """
 
 
@@ -24,5 +24,5 @@ def add_parser(models: Any) -> None:
 
 def _fit(options: argparse.Namespace) -> dpp.MixtureFit:
     prior = dpp.Prior(expected_components=options.expected_components)
-    table = load_table(options)
+    table = load_table(options, yes_no=False)
     return dpp.fit(table, covariance=options.covariance, prior=prior, **sampling(options))

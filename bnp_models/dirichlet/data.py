@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
 
+from bnp_models.bookkeeping import checked_table
 from bnp_models.side_columns import amounts_by_row, number_groups, take_columns
-from bnp_models.tables import Table, as_table, check_counts, name_at, refuse_cells
+from bnp_models.tables import Table, check_counts, name_at, refuse_cells
 
 # A row's sum may always be off by this share, and by more if its few decimals explain that.
 _SUM_TOLERANCE = 0.02
@@ -113,7 +114,7 @@ def check_data(
     data, (weights, groups, totals) = take_columns(
         data, weights=weights, groups=groups, totals=totals
     )
-    table = as_table(data.toarray() if sparse.issparse(data) else data)
+    table = checked_table(data).dense()
     rows = table.row_names
     if len(table.column_names) < 2:
         raise ValueError("A composition needs two or more parts, but the table has one column.")

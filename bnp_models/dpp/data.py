@@ -1,5 +1,6 @@
 """Checking a table of measurements, and values to hold fixed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bnp_models.tables import Table, as_table
+from bnp_models.bookkeeping import checked_table
+from bnp_models.messages import did_you_mean
+from bnp_models.tables import Table, as_pandas
 
 MAX_COLUMNS = 200
 HELD = ("num_components", "z", "means", "weights", "covariances")
@@ -17,16 +20,18 @@ def as_columns(data: Any) -> Any:
     """A vector is one column."""
     if sparse.issparse(data):
         raise ValueError("The mixture needs a dense table: call `.toarray()` on it first.")
+    data = as_pandas(data)
     if isinstance(data, pd.Series):
         return data.to_frame()
-    if not isinstance(data, pd.DataFrame) and len(data) and np.ndim(data[0]) == 0:
+    is_sequence = isinstance(data, Sequence) and len(data) > 0
+    if np.ndim(data[0]) == 0 if is_sequence else np.ndim(data) == 1:
         return np.asanyarray(data)[:, None]
     return data
 
 
 def check_rows(data: Any) -> Table:
     """A dense table with no infinity."""
-    table = as_table(as_columns(data))
+    table = checked_table(as_columns(data)).dense()
     table = replace(table, values=np.array(table.values))  # the result must not share the input
     for row, column in np.argwhere(np.abs(table.values) > 1e150)[:1]:
         size = "infinite" if np.isinf(table.values[row, column]) else "past the limit of 1e150"
@@ -42,7 +47,10 @@ def check_held(fixed: dict[str, Any] | None, shape: tuple[int, int]) -> dict[str
     """The values as arrays. Holding any of them holds the number of components too."""
     held = {name: np.asarray(value) for name, value in (fixed or {}).items()}
     if unknown := set(held) - set(HELD):
-        raise ValueError(f"Cannot hold {unknown.pop()!r} fixed. Choose from {', '.join(HELD)}.")
+        name = unknown.pop()
+        raise ValueError(
+            f"Cannot hold {name!r} fixed.{did_you_mean(name, HELD)} Choose from {', '.join(HELD)}."
+        )
     if not held:
         return held
     for name, value in held.items():

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bnp_models.side_columns import number_groups, take_columns
-from bnp_models.tables import Table, as_table, check_counts, refuse_cells
+from bnp_models.bookkeeping import checked_table
+from bnp_models.side_columns import check_labels, number_groups, take_columns
+from bnp_models.tables import BLANKS, Table, check_counts, refuse_cells, settle_missing
 from bnp_models.traits.families import Bernoulli, Family, NegativeBinomial, family_named, name_of
 
 
@@ -29,10 +30,15 @@ class TraitData:
         return np.bincount(self.counts.indices, minlength=self.counts.shape[1]) > 0
 
 
-def check_data(data: Any, groups: Any, family: str | type[Family] | None) -> TraitData:
+def check_data(
+    data: Any, groups: Any, family: str | type[Family] | None, missing: str | None = None
+) -> TraitData:
     """Raise a ValueError that names the place of the first thing wrong, or choose the family."""
     data, (groups,) = take_columns(data, groups=groups)
-    table = as_table(data)
+    whole = checked_table(data)
+    table, kept = settle_missing(whole, missing)
+    if groups is not None and groups is not False and not kept.all():
+        groups = check_labels(groups, whole.row_names)[kept]
     counts = sparse.csr_array(table.values)
     if family is None:
         family = NegativeBinomial if np.any(counts.data > 1) else Bernoulli
@@ -43,6 +49,6 @@ def check_data(data: Any, groups: Any, family: str | type[Family] | None) -> Tra
 
 
 def _check_counts(table: Table, family: type[Family]) -> None:
-    check_counts(table)
+    check_counts(table, advice_on_missing=BLANKS)
     fault = f"is {{:g}}, but the {name_of(family)} family allows at most {family.max_count:g}"
     refuse_cells(table, "count", {fault: np.asarray(table.values.data) > family.max_count})
