@@ -3,6 +3,7 @@
 A name and values that agree make a finding sure. Either of them alone makes it a doubt.
 """
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -103,6 +104,7 @@ def _ids(table: Table, position: int, leads: bool) -> Finding | None:
     if _is(_ROW_NOUN, name) and distinct and len(column) > 2:
         return Finding(position, IDS, True)
     run = _MIN_RUN if column[0] in (0, 1) else 2 * _MIN_RUN
+    run = 3 if name == "X" and column[0] == 1 else run  # R's name for a blank heading
     if len(column) >= run and (np.diff(column) == 1).all():
         return Finding(position, IDS, False)
     return None
@@ -187,7 +189,7 @@ def checked_table(data: Any) -> Table:
     table = as_table(data)
     if not isinstance(data, pd.DataFrame):
         return table
-    known = set(data.attrs.get(VARIABLES, ()))
+    known = set(json.loads(data.attrs.get(VARIABLES, "[]")))
     found = [("column", table.column_names, odd) for odd in odd_columns(table, known)]
     rows = total_rows(table.values, _summary_labels(table.row_names))
     found += [("row", table.row_names, odd) for odd in rows if odd.sure or not known]

@@ -1,5 +1,6 @@
 """Tables from Python as checked numbers, with their row and column names."""
 
+import json
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -16,6 +17,7 @@ from bnp_models.messages import check_choice, did_you_mean, note
 MAX_COUNT = 10**9
 _ON_LARGE_COUNTS = "If the column holds ids, leave it out. Otherwise count in larger units."
 # The key in `DataFrame.attrs` of the columns that are known to be variables, whatever they hold.
+# They are one JSON text, since pandas copies `attrs` deeply for every column that it hands out.
 VARIABLES = "bnp_models.variables"
 MISSING_CHOICES = ("absent", "drop")
 BLANKS = (
@@ -125,7 +127,12 @@ def refuse_unreadable(frame: pd.DataFrame, kinds: np.ndarray, table: Table, mark
         elif (kinds[:, column] != Kind.NUMBER).all():
             advice = " Leave the column out, or make it the index."
         elif row == 0 and (kinds[0] != Kind.NUMBER).all():
-            advice = " The table takes one row of headings, and none of units."
+            advice = (
+                " A table has one row of headings, and none of units. "
+                "If a file's title was taken for them, pass `skip_rows=`."
+            )
+        elif np.sum(kinds[:, column] > Kind.YES_NO) > 1:
+            advice = " If the column is text, leave it out."
         cell = frame.iat[row, column]
         raise ValueError(
             f"The cell at {table.place(row, column)} is not a number: {cell!r}.{advice}"
@@ -201,7 +208,7 @@ def as_table(data: Any) -> Table:
 def as_variables(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame, marked so that none of its present columns is taken for ids or totals."""
     marked = frame.copy(deep=False)
-    marked.attrs = {VARIABLES: tuple(map(str, frame.columns))}
+    marked.attrs = {VARIABLES: json.dumps(list(map(str, frame.columns)))}
     return marked
 
 

@@ -73,6 +73,7 @@ def _num_titles(top: pd.DataFrame, kinds: np.ndarray) -> int:
 def _has_header(top: pd.DataFrame) -> bool:
     cells = Cells(top)
     first, below = cells.kinds[0], cells.kinds[1:]
+    first[(first == Kind.YES_NO) & (below == Kind.NUMBER).any(axis=0)] = Kind.TEXT  # as in "No"
     readable = np.isin(cells.kinds, [Kind.NUMBER, Kind.YES_NO])
     numeric = 2 * readable[1:].sum(axis=0) > (below > Kind.MISSING).sum(axis=0)
     if not len(below):
@@ -84,6 +85,7 @@ def _has_header(top: pd.DataFrame) -> bool:
             return True
     row = f"row {top.index[0]}"
     values = cells.numbers(cells.decimal_mark(numeric, "."), thousands=True)[:, numbered]
+    values[np.isinf(values)] = np.nan
     steps = np.diff(values[0])
     in_order = bool(numbered.any() and (steps > 0).all())
     corner = names_rows(top.iat[0, 0]) and (below[:, 0] > Kind.MISSING).all() and len(below) > 0
@@ -100,12 +102,18 @@ def _has_header(top: pd.DataFrame) -> bool:
 
 
 def _are_labels(values: np.ndarray) -> bool:
-    """Whether the first row is years or column numbers, and unlike the rows below it."""
+    """Whether the first row is years, depths or column numbers, unlike the rows below it."""
     first, below = values[0], values[1:]
     counting = first[0] in (0, 1) and (np.diff(first) == 1).all()
     years = ((first >= 1800) & (first <= 2100) & (first % 1 == 0)).all()
     unlike = (below % 1 > 0).any() or not (below >= (0.8 if years else 1) * first[-1]).any()
-    return bool((counting or years) and unlike)
+    towering = (
+        min(below.shape) > 1
+        and len(first) > 2
+        and (first % 1 == 0).all()
+        and not (below >= first).any()
+    )
+    return bool(((counting or years) and unlike) or towering)
 
 
 def _names_rows_unheaded(headings: list[str], rows: Rows) -> bool:

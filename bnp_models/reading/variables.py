@@ -135,8 +135,8 @@ def choose_variables(
     refuse_unreadable(
         frame.iloc[rows, chosen], cells.kinds[picked], table, cells.matching(".*%")[picked]
     )
-    table, complete = settle_missing(table, missing)
     _note_doubts(table, keep)
+    table, complete = settle_missing(table, missing)
     result = pd.DataFrame(table.values, table.row_names, table.column_names)
     if groups is not None:
         result[groups] = as_labels(frame[groups][rows][complete]).to_numpy()
@@ -149,8 +149,10 @@ def _is_text(kinds: np.ndarray, yes_no: bool) -> np.ndarray:
         (kinds == kind).sum(axis=0)
         for kind in (Kind.NUMBER, Kind.YES_NO, Kind.NEAR_NUMBER, Kind.TEXT)
     )
-    readable = numbers + answers if yes_no else numbers
-    return (readable == 0) | (readable + near < (words if yes_no else words + answers))
+    if not yes_no:
+        answers, words = 0 * answers, words + answers
+    lone_typo = (near == 1) & (words == 0)
+    return ((numbers + answers == 0) & ~lone_typo) | (4 * numbers + answers + near < words)
 
 
 def _refuse_glued(frame: pd.DataFrame, cells: Cells, text: np.ndarray) -> None:
