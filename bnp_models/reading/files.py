@@ -17,9 +17,8 @@ from bnp_models.tables import check_unique_columns
 MAX_FILE_BYTES = 10**9
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = ",;\t|"
-# Peak memory, a little above what was measured, for each byte of text and of a compressed sheet.
-_MEMORY_A_BYTE = 25
-_MEMORY_A_SHEET_BYTE = 50
+# Peak memory for each byte and each line of text, and for each byte of a compressed workbook.
+_MEMORY_A_BYTE, _MEMORY_A_LINE, _MEMORY_A_WORKBOOK_BYTE = 30, 250, 50
 _TOO_LARGE = "Use Parquet or, for traits, the long form."
 
 
@@ -56,11 +55,12 @@ def read_cells(
         raise ValueError(f"{path} is not a workbook, so `sheet` has no effect.")
     if content.startswith(b"PAR1"):
         return Source(_parquet(path, content))
-    factor = _MEMORY_A_SHEET_BYTE if is_workbook else _MEMORY_A_BYTE
-    check_memory(f"Reading {path}", factor * len(content), _TOO_LARGE)
     if is_workbook:
+        check_memory(f"Reading {path}", _MEMORY_A_WORKBOOK_BYTE * len(content), _TOO_LARGE)
         rows, separator = _sheet(path, content, sheet, decimal or "."), None
     else:
+        needed = _MEMORY_A_BYTE * len(content) + _MEMORY_A_LINE * content.count(b"\n")
+        check_memory(f"Reading {path}", needed, _TOO_LARGE)
         text = _decode(path, content, encoding)
         separator = _given_separator(separator) or _separator(text, skip_rows)
         rows = _split(path, text, separator or ";")
