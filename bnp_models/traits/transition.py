@@ -24,6 +24,8 @@ MAX_INITIAL_CLUSTERS = 24
 # Warm-up starts with hyperparameter updates alone. A sweep at arbitrary hyperparameters would
 # gather every subject into one cluster, and the starts would no longer be dispersed.
 _SETTLING_ITERATIONS = 20
+# For the first half of warm-up. Clusters of up to 32 subjects are exact even then.
+_EARLY_LAXITY = 1 / 32
 
 
 class State(NamedTuple):
@@ -97,7 +99,8 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
 
     def move_partition(carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
         parameters = parameters_at(problem.family, values)
-        clusters, overflow = gibbs_sweep(sweep_key, carry[0], rows, parameters, capacity)
+        laxity = jnp.where(state.i < state.num_warmup // 2, _EARLY_LAXITY, 0.0)
+        clusters, overflow = gibbs_sweep(sweep_key, carry[0], rows, parameters, capacity, laxity)
 
         def attempt(index: Array, carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
             key = jax.random.fold_in(jump_key, index)

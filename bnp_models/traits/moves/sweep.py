@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from bnp_models.loops import add, as_index, loop, read, when, window, write
 from bnp_models.numerics import as_float
@@ -152,14 +153,23 @@ def _choose(log_odds: Array, best: Array, num_slots: Array, uniform: Array) -> t
 
 
 class _Progress(NamedTuple):
+    """`drift` counts each slot's arrivals and departures since it was last marked `stale`."""
+
     clusters: Clusters
     log_p0: Array
     stale: Array
+    drift: Array
     overflow: Array
 
 
 def _relocate(
-    progress: _Progress, subject: Array, old: Array, new: Array, tables: Tables, rows: Rows
+    progress: _Progress,
+    subject: Array,
+    old: Array,
+    new: Array,
+    tables: Tables,
+    rows: Rows,
+    laxity: Array,
 ) -> _Progress:
     clusters = progress.clusters
     moved = Clusters(
@@ -172,19 +182,34 @@ def _relocate(
     )
     moved = drop_if_empty(moved, old)
     log_p0 = progress.log_p0 - read(tables.log_keep, old, 1) + read(tables.log_keep, new, 0)
-    stale = write(write(progress.stale, True, old), True, new)
+    stale, drift = progress.stale, progress.drift
+    for slot in (old, new):
+        moves = read(drift, slot) + 1
+        due = (moves > laxity * read(moved.sizes, slot)) | (
+            moved.num_clusters != clusters.num_clusters
+        )
+        stale, drift = write(stale, due, slot), write(drift, jnp.where(due, 0.0, moves), slot)
     stale = when(
         moved.num_clusters != clusters.num_clusters,
         lambda stale: write(stale, True, moved.num_clusters),
         stale,
     )
-    return _Progress(moved, log_p0, stale, progress.overflow)
+    return _Progress(moved, log_p0, stale, drift, progress.overflow)
 
 
 def gibbs_sweep(
-    key: Array, clusters: Clusters, rows: Rows, parameters: Parameters, capacity: int
+    key: Array,
+    clusters: Clusters,
+    rows: Rows,
+    parameters: Parameters,
+    capacity: int,
+    laxity: ArrayLike = 0.0,
 ) -> tuple[Clusters, Array]:
-    """One sweep, and whether a subject was kept from opening a cluster for want of room."""
+    """One sweep, and whether a subject was kept from opening a cluster for want of room.
+
+    With a positive `laxity`, a cluster's tables wait until that share of its members has changed.
+    Such a sweep is not exact, and is only for the start of warm-up, when most subjects move.
+    """
     n = rows.num_subjects
     uniforms = jax.random.uniform(key, (2, n))
     # A subject moves if its log odds of moving exceed its threshold, a logistic draw.
@@ -224,13 +249,14 @@ def gibbs_sweep(
         )
         progress = when(
             moves & (new < capacity),
-            lambda p: _relocate(p, mover, old, new, tables, rows),
+            lambda p: _relocate(p, mover, old, new, tables, rows, as_float(laxity)),
             progress,
         )
         return subject, progress, tables, log_odds
 
     log_p0 = log_unseen_probability(clusters, parameters.family)
-    progress = _Progress(clusters, log_p0, jnp.ones_like(clusters.sizes, bool), jnp.array(False))
+    every = jnp.ones_like(clusters.sizes, bool)
+    progress = _Progress(clusters, log_p0, every, jnp.zeros_like(clusters.sizes), jnp.array(False))
     start = as_index(0), progress, blank_tables(clusters), jnp.zeros_like(clusters.sizes)
     progress = lax.while_loop(lambda carry: carry[0] < n, until_one_may_move, start)[1]
     return progress.clusters, progress.overflow
