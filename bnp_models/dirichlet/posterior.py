@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from bnp_models.dirichlet import plots
+from bnp_models.dirichlet import checks, plots
 from bnp_models.dirichlet.ascent import Objective, ascend
 from bnp_models.dirichlet.data import Compositions, check_data
 from bnp_models.dirichlet.estimate import data_facts
@@ -75,6 +75,7 @@ class DirichletFit(Fit):
 
     kind = "dirichlet posterior"
     plot = plots.overview
+    _checks = checks
     _dims: ClassVar = {"alpha": ["part"], "mean": ["part"]}
 
     def __init__(self, data: Compositions, prior: dict[str, Any]) -> None:

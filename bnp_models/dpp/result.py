@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from bnp_models.dpp import plots
+from bnp_models.dpp import checks, plots
 from bnp_models.dpp.analysis import Analysis
 from bnp_models.dpp.data import as_columns, check_rows
 from bnp_models.dpp.prediction import log_predictive_by_cluster
@@ -62,6 +62,7 @@ class MixtureFit(ClusteringFit):
 
     kind = "dpp"
     plot = plots.overview
+    _checks = checks
     _dims: ClassVar = {
         "z": ["row"],
         "weights": ["component"],

@@ -65,7 +65,7 @@ class Fit(Result):
 
     @property
     def _has_log_likelihood(self) -> bool:
-        return hasattr(self, "_checks")
+        return True
 
     @abstractmethod
     def _coordinates(self) -> dict[str, pd.Index]: ...

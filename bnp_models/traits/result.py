@@ -14,6 +14,7 @@ from bnp_models.inference.hyperparameters import describe, is_learned
 from bnp_models.inference.settings import Settings
 from bnp_models.partitions.draws import spaced
 from bnp_models.partitions.point_estimate import Loss
+from bnp_models.traits import answers
 from bnp_models.traits.data import TraitData
 from bnp_models.traits.families import name_of
 from bnp_models.traits.prior import PARTITION_FIELDS
@@ -34,6 +35,18 @@ class TraitFit(ClusteringFit):
 
     kind = "traits"
     _dims: ClassVar = {"z": ["subject"]}
+    _checks = answers
+
+    richness = answers.richness
+    prior_sensitivity = answers.prior_sensitivity
+    accumulation = answers.accumulation
+    new_traits = answers.new_traits
+    co_occurrence = answers.co_occurrence
+    meeting_probability = answers.meeting_probability
+    shared_traits = answers.shared_traits
+    marker_traits = answers.marker_traits
+    predict = answers.predict
+    predict_proba = answers.predict_proba
 
     def __init__(self, data: TraitData, prior: dict[str, Any]) -> None:
         self.data, self.prior = data, prior
@@ -52,6 +65,10 @@ class TraitFit(ClusteringFit):
         fixed = [name for name in PARTITION_FIELDS if not is_learned(self.prior.get(name))]
         kept = {name: values for name, values in draws.posterior.items() if name not in fixed}
         return draws._replace(posterior=kept)
+
+    @property
+    def _has_log_likelihood(self) -> bool:
+        return "rate" in self.prior
 
     def _coordinates(self) -> dict[str, pd.Index]:
         return {"subject": self.data.subjects}
