@@ -28,11 +28,10 @@ print(fit.summary())
 print(attendance.groupby(fit.labels).mean().round(1))
 
 # %% [markdown]
-# The posterior of the number of events that none of these women attended:
+# The clusters, how sure they are, and how many events none of these women attended:
 
 # %%
-unseen = fit.posterior["num_unseen"].to_series()
-print(unseen.value_counts(normalize=True).sort_index().head(10))
+figure = bnp.traits.plots.overview(fit)
 
 # %% [markdown]
 # The naive model takes the 14 events to be all there are. Compare the numbers of clusters:

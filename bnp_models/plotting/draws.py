@@ -25,7 +25,8 @@ from bnp_models.plotting.style import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bnp_models.inference.result import ClusteringFit, Fit
+    from bnp_models.inference.clustering import ClusteringFit
+    from bnp_models.inference.fit import Fit
 
 _MAX_BARS = 80
 _MAX_TRACED = 1000
@@ -34,7 +35,6 @@ _MAX_PARTITIONS = 4000
 
 def count_posterior(ax: Axes | None, draws: Any, label: str, level: float) -> Axes:
     """Bars of a count's probabilities, hollow outside its central interval."""
-    from matplotlib.patches import Patch
     from matplotlib.ticker import MaxNLocator
 
     counts = np.ravel(draws).astype(int)
@@ -47,15 +47,15 @@ def count_posterior(ax: Axes | None, draws: Any, label: str, level: float) -> Ax
     starts = first + width * np.arange(len(heights))
     fills = np.where((starts + width > low) & (starts <= high), LIGHT_BLUE, "white").tolist()
     ax = axes(ax)
-    edge: dict[str, Any] = {"edgecolor": look(0).color, "linewidth": 0.6}
-    ax.bar(starts + (width - 1) / 2, heights, 0.8 * width, color=fills, **edge)
-    mean = ax.axvline(counts.mean(), color=INK, linestyle="--", linewidth=1)
+    middles = starts + (width - 1) / 2
+    bars = ax.bar(middles, heights, 0.8 * width, color=fills, ec=look(0).color, linewidth=0.6)
+    bars[fills.index(LIGHT_BLUE)].set_label(f"{level * 100:g}% interval: {low} to {high}")
+    ax.axvline(counts.mean(), color=INK, ls="--", linewidth=1, label=f"mean {counts.mean():,.2f}")
     ax.update_datalim([(max(first - 1.4, -0.5), 0), (last + 1.4, 1.25 * heights.max())])
     ax.autoscale_view()
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel=label, ylabel="posterior probability")
-    interval = Patch(facecolor=LIGHT_BLUE, **edge), f"{level * 100:g}% interval: {low} to {high}"
-    legend(ax, [(mean, f"mean {counts.mean():,.2f}"), interval], loc="upper right")
+    legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)), loc="upper right")
     return ax
 
 
@@ -85,7 +85,7 @@ def coclustering(fit: ClusteringFit, ax: Axes | None = None, *, side: Any = None
     Args:
         side: Categories to show beside the rows: one label a row, or a DataFrame of such columns.
     """
-    rows = arrange(fit, side, "rows")
+    rows = arrange(fit.label_table(), side, "rows")
     draws = spaced(fit._partition_draws()[:, rows.positions], _MAX_PARTITIONS)
     return heatmap(ax, partitions.coclustering(draws), rows, "P(same cluster)", top=1)
 

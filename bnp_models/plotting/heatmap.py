@@ -14,8 +14,6 @@ from bnp_models.side_columns import take_columns
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bnp_models.inference.result import ClusteringFit
-
 # More rows than this would each be thinner than a printed dot.
 MAX_ROWS = 400
 _MAX_NAMES = 45
@@ -60,11 +58,10 @@ def _categories(side: Any, rows: pd.Index) -> list[tuple[np.ndarray, pd.Index]]:
     return found
 
 
-def arrange(fit: ClusteringFit, side: Any, noun: str) -> Rows:
-    """Sort by cluster and then by the side columns, and space the rows out if they are many."""
-    table = fit.label_table()
+def arrange(table: pd.DataFrame, side: Any, noun: str) -> Rows:
+    """Sort a fit's `label_table` by cluster and then by `side`. Many rows are spaced out."""
     categories = _categories(side, table.index)
-    order = np.lexsort([*(codes for codes, _ in reversed(categories)), fit.labels])
+    order = np.lexsort([*(codes for codes, _ in reversed(categories)), table["cluster"]])
     shown = spaced(order, MAX_ROWS)
     lanes = [
         (short(name), codes[shown] == code)
@@ -116,6 +113,18 @@ def _ticks(names: pd.Index) -> tuple[np.ndarray, list[str]]:
     return np.arange(len(names)) + 0.5, [short(name) for name in names]
 
 
+def _shading(top: float, whole: bool) -> tuple[Any, Any]:
+    """White for 0. Past a `top` of 1 the shades darken fast, so that a count of 1 stays visible."""
+    from matplotlib import colormaps, colors
+
+    shades = np.vstack([[1, 1, 1, 1], colormaps["Blues"](np.linspace(0.12, 1, 8))])
+    scale = colors.LinearSegmentedColormap.from_list("amounts", shades)
+    norm = colors.PowerNorm(0.6 if top > 1 else 1, 0, top)
+    if not whole or top > 20 or top % 1:
+        return scale, norm
+    return colors.ListedColormap(scale(norm(np.arange(top + 1)))), colors.Normalize(-0.5, top + 0.5)
+
+
 def heatmap(
     ax: Axes | None,
     values: np.ndarray,
@@ -127,23 +136,22 @@ def heatmap(
 ) -> Axes:
     """Draw values from 0 (white) to `top`. Without `columns` they are the rows again.
 
-    NaN is left blank. Whole numbers get whole ticks, and large ones a square-root scale.
+    NaN is left blank, and an arrow on the scale owns up to values past `top`, infinity included.
     """
-    from matplotlib import colormaps, colors, patches, ticker
+    from matplotlib import patches, ticker
 
-    ax, square = axes(ax, (6.4, 5.2)), columns is None
+    if top is not None and not 0 < top < np.inf:
+        raise ValueError(f"`top` must be a positive number, got {top}.")
+    ax, square = axes(ax, (6.4, 5.4)), columns is None
     height, width = values.shape
     known = values[np.isfinite(values)]
     top = top or float(known.max(initial=0)) or 1.0
     whole = bool(np.all(known % 1 == 0))
-    shades = np.vstack([[1, 1, 1, 1], colormaps["Blues"](np.linspace(0.12, 1, 8))])
-    scale = colors.LinearSegmentedColormap.from_list("counts", shades)
-    norm = colors.PowerNorm(0.5 if top > 20 else 1, 0, top)
-    if whole and top <= 20:
-        scale, norm = scale.resampled(int(top) + 1), colors.Normalize(-0.5, top + 0.5)  # type: ignore[assignment]
-    image = ax.imshow(values, scale, norm, extent=(0, width, height, 0), interpolation="nearest")
+    scale, norm = _shading(top, whole)
+    extent = 0, width, height, 0
+    image = ax.imshow(np.minimum(values, top), scale, norm, extent=extent, interpolation="nearest")
     lanes = _draw_lanes(ax, rows, width)
-    ax.set_aspect("equal" if square else "auto")
+    ax.set_aspect("auto")  # a fixed aspect makes the layout clip labels
     _draw_blocks(ax, rows, width, square)
     ax.spines[:].set_visible(False)
     ax.add_patch(
@@ -158,8 +166,12 @@ def heatmap(
         ax.tick_params(axis, length=0, labelsize=6 if count > 25 else 8)  # type: ignore[arg-type]
     ax.grid(False)
     ax.set_ylabel(rows.caption)
-    ticks = ticker.MaxNLocator(6, integer=whole)
-    bar = ax.figure.colorbar(image, ax=ax, shrink=0.25 if whole and top < 3 else 0.6, ticks=ticks)
+    ticks = ticker.MaxNLocator(7, integer=whole, steps=[1, 2, 5, 10])
+    length, extend = (
+        0.25 if whole and top < 3 else 0.6,
+        "max" if np.any(values > top) else "neither",
+    )
+    bar = ax.figure.colorbar(image, ax=ax, shrink=length, ticks=ticks, extend=extend)
     bar.set_label(label, fontsize="small")
     bar.ax.tick_params(labelsize="small")
     return ax

@@ -1,5 +1,6 @@
 """Trait allocation with unseen traits (Ghilotti, Camerlenghi, Rigon and Guindani, 2025)."""
 
+from bnp_models.traits import plots
 from bnp_models.traits.distributions import LatentClass, TraitAllocation
 from bnp_models.traits.families import Bernoulli, Family, NegativeBinomial, Poisson
 from bnp_models.traits.fitting import fit
@@ -20,4 +21,5 @@ __all__ = [
     "TraitFit",
     "fit",
     "model",
+    "plots",
 ]
