@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_ROWS = 400
 _MAX_NAMES = 45
 _MAX_LANES = 20
+_MAX_SHADES = 20
 _LANE_WIDTH = 0.032
 
 
@@ -120,7 +121,9 @@ def _shading(top: float, whole: bool) -> tuple[Any, Any]:
     shades = np.vstack([[1, 1, 1, 1], colormaps["Blues"](np.linspace(0.12, 1, 8))])
     scale = colors.LinearSegmentedColormap.from_list("amounts", shades)
     norm = colors.PowerNorm(0.6 if top > 1 else 1, 0, top)
-    if not whole or top > 20 or top % 1:
+    if top > _MAX_SHADES:
+        return scale, colors.SymLogNorm(1, vmin=0, vmax=top)
+    if not whole or top % 1:
         return scale, norm
     return colors.ListedColormap(scale(norm(np.arange(top + 1)))), colors.Normalize(-0.5, top + 0.5)
 
@@ -172,6 +175,9 @@ def heatmap(
         "max" if np.any(values > top) else "neither",
     )
     bar = ax.figure.colorbar(image, ax=ax, shrink=length, ticks=ticks, extend=extend)
+    if top > _MAX_SHADES:
+        bar.set_ticks(ticker.SymmetricalLogLocator(linthresh=1, base=10))
+        bar.ax.yaxis.set_major_formatter("{x:,g}")
     bar.set_label(label, fontsize="small")
     bar.ax.tick_params(labelsize="small")
     return ax

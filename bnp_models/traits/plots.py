@@ -144,6 +144,7 @@ def accumulation(
     if groups is None:
         observed = ax.plot(len(fit.data.subjects), fit.data.seen.sum(), "o", color=style.INK)
         entries.append((observed[0], "observed"))
+    ax.locator_params(integer=True)
     ax.set(xlim=(0, None), ylim=(0, None), xlabel="subjects", ylabel="distinct traits")
     style.legend(ax, entries, loc="lower right")
     return ax
