@@ -1,0 +1,34 @@
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+from scipy import stats
+
+from tests.monte_carlo import FALSE_ALARM
+
+ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
+
+
+def test_the_notebook_on_unseen_traits():
+    matplotlib.use("Agg")
+    plt.close("all")
+    names = runpy.run_path(str(ROOT / "notebooks/unseen_traits.py"))
+    assert len(plt.get_fignums()) == 3
+    plt.close("all")
+    accuracy = names["accuracy"]
+    held = accuracy["intervals_holding_truth"].sum()
+    assert stats.binom.cdf(held, len(names["estimates"]), 0.95) > FALSE_ALARM
+    assert (accuracy["model_rmse"] < accuracy["chao2_rmse"]).all()
+    clusters = names["clusters"].loc["true"]
+    assert clusters["naive"].sum() > clusters["with unseen traits"].sum()
+
+
+@pytest.mark.xdist_group("southern_women")
+def test_the_manuals_examples_run():
+    page, names = (ROOT / "docs/trait_answers.md").read_text("utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["fit"].predict(names["newcomers"]).tolist() == names["fit"].labels[:2].tolist()
