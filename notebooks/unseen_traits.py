@@ -129,37 +129,36 @@ right.set(xlabel="traits unseen (%)", ylabel="estimated number of traits")
 right.legend()
 
 # %% [markdown]
-# Chao2 estimates a lower bound, so it falls short when many traits are very rare.
+# Chao2 estimates a lower bound, so it falls short when many traits are very rare. With 80% unseen
+# the posterior mean is low too: the data then say little, and the default prior on `rate` expects
+# 1.5 times the number observed.
 #
 # ## The naive model's extra clusters
 #
 # Now the groups are learned. A new cluster would have had its own chance to show each unseen
 # trait, and did not. The naive model, which takes the observed traits to be all there are, ignores
 # that evidence. At equal `a` and `b` it therefore opens clusters more readily. Both models hold
-# them at the true values in the first comparison, and learn them in the second.
+# them at the true values here, so that the unseen traits are the only difference.
 
 # %%
 rows = []
-for share in (0.3, 0.8):
-    priors = {"true": bnp.traits.Prior(a=shape_for(share), b=B), "learned": None}
-    for seed in range(4):
-        table = simulate(share)
-        for name, prior in priors.items():
-            row = {"share_unseen": share, "a_and_b": name}
-            for model, unseen in {"with unseen traits": True, "naive": False}.items():
-                learned = bnp.traits.fit(table, prior=prior, unseen=unseen, seed=seed, **SAMPLING)
-                row[model] = float(learned.posterior["num_clusters"].mean())
-            rows.append(row)
-cluster_counts = pd.DataFrame(rows).set_index(["a_and_b", "share_unseen"]).sort_index()
-clusters = cluster_counts.groupby(level=[0, 1]).mean()
+for share in SHARES_UNSEEN:
+    prior = bnp.traits.Prior(a=shape_for(share), b=B)
+    for seed in range(3):
+        table, row = simulate(share), {"share_unseen": share}
+        for model, unseen in {"with unseen traits": True, "naive": False}.items():
+            learned = bnp.traits.fit(table, prior=prior, unseen=unseen, seed=seed, **SAMPLING)
+            row[model] = float(learned.posterior["num_clusters"].mean())
+        rows.append(row)
+cluster_counts = pd.DataFrame(rows).set_index("share_unseen")
+clusters = cluster_counts.groupby(level=0).mean()
 print(clusters.round(2))
 
 # %%
 _, ax = plt.subplots(layout="constrained")
-places = clusters.index.get_indexer(cluster_counts.index)
-ax.plot(places - 0.1, cluster_counts["with unseen traits"], "o", color="#0072B2")
-ax.plot(places + 0.1, cluster_counts["naive"], "x", color="#D55E00")
+across = 100 * cluster_counts.index
+ax.plot(across - 2, cluster_counts["with unseen traits"], "o", color="#0072B2")
+ax.plot(across + 2, cluster_counts["naive"], "x", color="#D55E00")
 ax.axhline(GROUPS.max() + 1, color="black", linestyle=":")
 ax.legend([*cluster_counts.columns, "truth"])
-ticks = [f"{share:.0%} unseen\n{name} a and b" for name, share in clusters.index]
-ax.set(xticks=range(len(ticks)), xticklabels=ticks, ylabel="posterior mean number of clusters")
+ax.set(xlabel="traits unseen (%)", ylabel="posterior mean number of clusters")

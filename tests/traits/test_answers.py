@@ -380,10 +380,10 @@ NAMED = pd.DataFrame(BINARY, columns=list("abcdefgh"))
     ("ask", "message"),
     [
         (lambda fit: answers.predict(fit, NAMED.drop(columns="b")), "no column 'b'"),
-        (lambda fit: answers.predict(fit, NAMED[[*NAMED, "a"]]), "'a' names more than one"),
+        (lambda fit: answers.predict(fit, NAMED[[*NAMED, "a"]]), "'a'"),
         (lambda fit: answers.predict(fit, BINARY[:, :3]), "need 8 columns"),
         (lambda fit: answers.predict(fit, NAMED.assign(x=2)), "column 'x'.*at most 1"),
-        (lambda fit: answers.new_traits(fit, 3, group="w"), "no group 'w'.*0, 1, 2, 'new'"),
+        (lambda fit: answers.new_traits(fit, 3, group="w"), "no group 'w'.*0, 1, 2, or 'new'"),
         (lambda fit: answers.new_traits(fit, -1), "`m` must be"),
         (lambda fit: answers.accumulation(fit, [1.5]), "`sizes` must be"),
         (lambda fit: answers.accumulation(fit, level=95), "`level`"),

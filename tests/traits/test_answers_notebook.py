@@ -23,7 +23,7 @@ def test_the_notebook_on_unseen_traits():
     held = accuracy["intervals_holding_truth"].sum()
     assert stats.binom.cdf(held, len(names["estimates"]), 0.95) > FALSE_ALARM
     assert (accuracy["model_rmse"] < accuracy["chao2_rmse"]).all()
-    clusters = names["clusters"].loc["true"]
+    clusters = names["clusters"]
     assert clusters["naive"].sum() > clusters["with unseen traits"].sum()
 
 

@@ -12,6 +12,7 @@ from scipy.special import boxcox, gammaln
 
 from bnp_models.inference.settings import check_whole_number
 from bnp_models.inference.summary import interval_ends
+from bnp_models.messages import did_you_mean, listed
 from bnp_models.partitions.relabelling import match_components
 from bnp_models.traits.answers.draws import Conditioned, condition, group_names, whole_interval
 from bnp_models.traits.answers.elementwise import log_miss
@@ -37,8 +38,10 @@ def _members(fit: TraitFit, group: Any) -> np.ndarray:
         return fit.labels == names.index(group)
     if isinstance(group, str) and group == NEW_GROUP:
         return np.zeros(len(fit.data.subjects), bool)
-    listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-    raise ValueError(f"There is no group {group!r}. Use one of {listed}, {NEW_GROUP!r} or None.")
+    raise ValueError(
+        f"There is no group {group!r}.{did_you_mean(group, names)} "
+        f"Use one of {listed(names)}, or {NEW_GROUP!r} or None."
+    )
 
 
 def _rarefy(

@@ -12,8 +12,6 @@ from jax import Array
 from bnp_models.traits.families import Family
 from bnp_models.traits.prior import FAMILY_FIELDS, family_at
 
-_CHUNK = 8192
-
 
 def log_predictive(family: Family, count: Array, total: Array, size: Array) -> Array:
     return family.log_predictive(count, total, size)
@@ -41,18 +39,22 @@ def _apply(
 
 
 def evaluate(
-    formula: Callable[..., Array], family: type[Family], values: dict[str, Any], *arguments: Any
+    formula: Callable[..., Array],
+    family: type[Family],
+    values: dict[str, Any],
+    *arguments: Any,
+    chunk_size: int = 8192,
 ) -> np.ndarray:
     """`formula(family(**values), *arguments)`. The values and the arguments broadcast."""
     names = tuple(name for name in FAMILY_FIELDS if name in values)
     inputs = np.broadcast_arrays(*(values[name] for name in names), *arguments)
     shape, size = inputs[0].shape, inputs[0].size
     # Ones are valid everywhere, and fill the last chunk.
-    flat = np.ones((len(inputs), _CHUNK * max(1, -(-size // _CHUNK))))
+    flat = np.ones((len(inputs), chunk_size * max(1, -(-size // chunk_size))))
     for row, given in zip(flat, inputs, strict=True):
         row[:size].reshape(shape)[...] = given
     with jax.enable_x64(True):
-        chunks = np.split(flat, flat.shape[1] // _CHUNK, axis=1)
+        chunks = np.split(flat, flat.shape[1] // chunk_size, axis=1)
         results = [_apply(formula, family, names, chunk) for chunk in chunks]
     joined = np.concatenate(results, axis=-1)[..., :size]
     return joined.reshape(joined.shape[:-1] + shape)

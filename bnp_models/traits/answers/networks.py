@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bnp_models.memory import check_memory
 from bnp_models.traits.answers.draws import Conditioned, condition
 from bnp_models.traits.answers.elementwise import count_moments, log_miss
 
@@ -65,6 +66,7 @@ def _by_subject(fit: TraitFit, blocks: Callable[[Conditioned], _Blocks]) -> pd.D
             f"A matrix of {len(subjects):,} subjects by subjects is past the limit of "
             f"{MAX_SUBJECTS:,}. `shared_traits` compares groups at any size."
         )
+    check_memory("The matrix", 24 * len(subjects) ** 2, "`shared_traits` compares groups instead.")
     draws = condition(fit)
     product_cost = draws.learned * len(subjects) ** 2 / 100
     draws = draws.thinned(_MAX_DRAWS, draws.width * (draws.width * draws.num_traits + product_cost))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from scipy import sparse
 from scipy.special import gammaln, softmax, xlogy
 
 from bnp_models.inference.fit import coordinate
+from bnp_models.messages import did_you_mean
+from bnp_models.tables import as_pandas, as_variables
 from bnp_models.traits.answers.draws import Conditioned, condition, distinct_keys, require_unseen
 from bnp_models.traits.answers.elementwise import log_base, log_predictive
 from bnp_models.traits.data import check_data
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from bnp_models.traits.result import TraitFit
 
 _MAX_DRAWS = 1000
+_MAX_THREADS = 4
 
 
 class _Entries(NamedTuple):
@@ -147,7 +152,8 @@ def log_likelihood(fit: TraitFit, draws: xr.Dataset) -> xr.DataArray:
     shown = (counts > 0).astype(int)
     num_own = shown @ (shown.sum(axis=0) == 1)
     batches = conditioned.batches(len(entries.traits) + conditioned.learned * counts.shape[0])
-    values = np.concatenate([_left_out(batch, entries, num_own).T for batch in batches])
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        values = np.vstack(list(pool.map(lambda b: _left_out(b, entries, num_own).T, batches)))
     return xr.DataArray(
         values.reshape(draws.sizes["chain"], draws.sizes["draw"], -1),
         {"chain": draws["chain"], "draw": draws["draw"], "subject": coordinate(fit.data.subjects)},
@@ -159,17 +165,14 @@ def _trait_of_column(fit: TraitFit, columns: pd.Index) -> np.ndarray:
     """Each new column's place among the observed traits, or their number if it is none of them."""
     names, seen = fit.data.traits, fit.data.seen
     places = np.append(np.where(seen, np.cumsum(seen) - 1, seen.sum()), seen.sum())
-    if isinstance(names, pd.RangeIndex) or isinstance(columns, pd.RangeIndex):
-        if len(columns) < len(names):
-            raise ValueError(f"The new rows need {len(names)} columns, but have {len(columns)}.")
-    elif not columns.equals(names):
-        for index in (names, columns):
-            if not index.is_unique:
-                repeated = index[index.duplicated()][0]
-                raise ValueError(f"Columns match by name, but {repeated!r} names more than one.")
-        if absent := [name for name in names[seen] if name not in columns]:
-            raise ValueError(f"The new rows have no column {absent[0]!r}.")
+    absent = names[seen & ~names.isin(columns)]
+    if absent.empty:
         return places[names.get_indexer(columns)]
+    if not isinstance(names, pd.RangeIndex) and not isinstance(columns, pd.RangeIndex):
+        nearest = did_you_mean(absent[0], columns.difference(names, sort=False))
+        raise ValueError(f"The new rows have no column {absent[0]!r}.{nearest}")
+    if len(columns) < len(names):
+        raise ValueError(f"The new rows need {len(names)} columns, but have {len(columns)}.")
     return places[np.minimum(np.arange(len(columns)), len(names))]
 
 
@@ -183,8 +186,13 @@ def predict_proba(fit: TraitFit, new_rows: Any) -> NDArray[np.float64]:
             tables have names, and otherwise by position. Any further column is a trait not seen
             before, which the naive model ignores.
     """
+    new_rows = as_pandas(new_rows)
     if isinstance(new_rows, pd.Series):
         new_rows = new_rows.to_frame().T
+    if isinstance(new_rows, pd.DataFrame):
+        # Only the further columns could be ids or totals.
+        new_rows = new_rows.copy(deep=False)
+        new_rows.attrs = as_variables(pd.DataFrame(columns=fit.data.traits)).attrs
     new = check_data(new_rows, None, fit.data.family)
     draws = condition(fit)
     traits, table = _trait_of_column(fit, new.traits), new.counts

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from bnp_models.inference.chains import MAX_STORED_BYTES
 from bnp_models.inference.hyperparameters import is_learned
 from bnp_models.inference.settings import check_whole_number
+from bnp_models.memory import check_memory
 from bnp_models.traits.answers.draws import Conditioned, condition
 from bnp_models.traits.answers.sampling import draw_counts, draw_theta, poisson, seat
 
@@ -95,10 +95,10 @@ def simulate(
     for index in kept:
         blocks = _blocks(rng, draws[index : index + 1], int(num_unseen[index]), prior=prior)
         tables.append(sparse.hstack(list(blocks), format="csc").tocsr())
-        if (stored := stored + 12 * tables[-1].nnz) > MAX_STORED_BYTES / 4:
-            raise ValueError(
-                f"The first {len(tables)} replicates take {stored / 1e9:.1f} GB. Lower `num_draws`."
-            )
+        stored += 12 * tables[-1].nnz
+        if len(tables).bit_count() == 1:  # each time their number doubles
+            remaining = stored * (len(kept) / len(tables) - 1)
+            check_memory("The replicates", remaining, "Lower `num_draws`.")
     return tables
 
 

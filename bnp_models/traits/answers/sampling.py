@@ -42,7 +42,8 @@ def _through_jax(
 ) -> np.ndarray:
     """For a user's own family. Every cell has a seed, so that every chunk's first one differs."""
     seeds = rng.integers(2**53, size=arguments[0].shape)
-    return evaluate(formula, family, values, seeds, *arguments)
+    # Sampling is dear, so a small table should not pay for much padding.
+    return evaluate(formula, family, values, seeds, *arguments, chunk_size=256)
 
 
 def draw_theta(
