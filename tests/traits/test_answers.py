@@ -419,6 +419,7 @@ def test_the_naive_model_has_no_unseen_traits():
         answers.log_likelihood(fit, fit.posterior)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*Pareto:UserWarning")  # a subject in 18 can be influential
 def test_a_real_fit_goes_through_arviz():
     women, idata = bnp.datasets.southern_women(), {}
