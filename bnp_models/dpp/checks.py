@@ -132,8 +132,8 @@ def simulate(
 def check_statistics(table: pd.DataFrame) -> dict[str, float]:
     """Each column's mean, spread and skewness, then the standardised table's shape.
 
-    A far outlier shows in `largest_deviation`, and clusters that are thinner than the model's, such
-    as curves, in `neighbour_distance`. In the figures that span columns, a missing cell is average.
+    A far outlier shows in `largest_deviation`, and rows more isolated or more crowded than the
+    model's in `neighbour_distance`. In the figures that span columns, a missing cell is average.
     """
     values = table.to_numpy(float)
     means, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
