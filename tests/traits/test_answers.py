@@ -420,6 +420,7 @@ def test_the_naive_model_has_no_unseen_traits():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # ArviZ 0.23 under pandas 3.1
 @pytest.mark.filterwarnings("ignore:.*Pareto:UserWarning")  # a subject in 18 can be influential
 def test_a_real_fit_goes_through_arviz():
     women, idata = bnp.datasets.southern_women(), {}
