@@ -16,6 +16,12 @@ T = TypeVar("T")
 CHUNK = 16
 
 
+def on_cpu() -> bool:
+    """Whether code that is traced now will run on a CPU."""
+    device = jax.config.values["jax_default_device"] or jax.default_backend()
+    return getattr(device, "platform", device) == "cpu"
+
+
 def as_one_routine(function: Callable[..., T]) -> Callable[..., T]:
     """Have XLA compile a function's loops to native loops on a CPU. This changes speed alone.
 
@@ -25,7 +31,7 @@ def as_one_routine(function: Callable[..., T]) -> Callable[..., T]:
     The function takes every array as a positional argument. It must not sort, scatter, call
     LAPACK or reduce a long vector: use `write` for `.at[]`, and `sum_of` for `.sum()`.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return function
 
     def hinted(*args: Any) -> T:

@@ -15,7 +15,7 @@ from bnp_models.dirichlet.features import Features, features_of, room_for, sums_
 from bnp_models.dirichlet.fitting import refuse_identical_rows, start_for
 from bnp_models.dirichlet.mixture import Mixture, MixtureComparison
 from bnp_models.dirichlet.penalties import WEAK_PRIOR, is_flat, make_penalty
-from bnp_models.inference.chains import num_cores
+from bnp_models.inference.execution import num_cores
 from bnp_models.inference.settings import check_whole_number
 
 # Without a prior, a component can raise the likelihood without bound by closing in on a few rows.

@@ -18,10 +18,11 @@ from bnp_models.dirichlet.penalties import WEAK_PRIOR, make_penalty
 from bnp_models.dirichlet.program import Prior, checked_sums, posterior_program, resolve_prior
 from bnp_models.dirichlet.records import data_from
 from bnp_models.inference.chains import Sampler
+from bnp_models.inference.execution import Execution, FilePath
 from bnp_models.inference.fit import Fit
 from bnp_models.inference.hyperparameters import describe, initial_value, is_learned
 from bnp_models.inference.nuts import ChunkedNUTS, Target
-from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
 from bnp_models.inference.summary import Summary
 
@@ -130,6 +131,10 @@ def fit_bayesian(
     seed: int = 0,
     progress_bar: bool = True,
     checkpoint: FilePath | None = None,
+    float32: bool = False,
+    device: Any = None,
+    chain_method: str | None = None,
+    executor: Any = None,
     **options: Any,
 ) -> DirichletFit:
     """Sample the posterior of alpha. After one pass over the rows, their number does not matter.
@@ -139,14 +144,17 @@ def fit_bayesian(
         prior: On the total and the mean.
         num_warmup, num_samples, num_chains, thinning, seed, progress_bar: As NumPyro has them.
         checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
+        float32, device, chain_method, executor: The precision, and where the chains run. See
+            docs/fitting.md.
         options: How to read the table, as for `fit`: `counts`, `totals`, `absent`,
             `detection_limit`, `normalize` and `log`.
     """
-    settings = Settings(num_warmup, num_samples, num_chains, thinning, seed)
+    settings = Settings(num_warmup, num_samples, num_chains, thinning, seed, float32)
     data = check_data(proportions, weights=weights, groups=None, **options)
     checked_sums(data, prior)
     with jax.enable_x64(True):
         resolved = resolve_prior(prior, len(data.table.column_names))
     if not any(map(is_learned, resolved.values())):
         raise ValueError("The prior holds both `total` and `mean`, so nothing is left to fit.")
-    return sample(DirichletFit(data, resolved), settings, progress_bar, checkpoint)
+    execution = Execution(progress_bar, checkpoint, device, chain_method, executor)
+    return sample(DirichletFit(data, resolved), settings, execution)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from bnp_models.dpp.kernel import ReversibleJump
@@ -60,14 +58,14 @@ class Analysis:
 
     def sampler(self) -> Sampler:
         start, problem = self.initial_components, self.problem
-        with jax.enable_x64(True):
-            on_device = jax.tree.map(jnp.asarray, problem)
         return Sampler(
             ReversibleJump(max_components=max(INITIAL_CAPACITY, (start or 0) + 2)),
-            on_device,
+            problem,
             chunk_size=int(np.clip(200_000 // self.microseconds_an_iteration, 1, 256)),
             given={} if start is None else {"num_components": start},
             omit=("points", "pooled_covariance", *sorted({*OPTIONAL_VARIABLES} - {*self.store})),
+            # Each iteration costs a GPU about 2 ms, however little there is to do.
+            suits_accelerator=self.microseconds_an_iteration > 2000,
         )
 
     def record(self) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from bnp_models.dpp.prior import Prior
 from bnp_models.dpp.result import MixtureFit
 from bnp_models.dpp.scaling import scaling_for
 from bnp_models.dpp.ties import originals
-from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.execution import Execution, FilePath
+from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
 from bnp_models.tables import name_at
 
@@ -36,6 +37,10 @@ def fit(
     seed: int = 0,
     progress_bar: bool = True,
     checkpoint: FilePath | None = None,
+    float32: bool = False,
+    device: Any = None,
+    chain_method: str | None = None,
+    executor: Any = None,
 ) -> MixtureFit:
     """Cluster rows by a Gaussian mixture whose means repel one another.
 
@@ -62,6 +67,8 @@ def fit(
         seed: The same seed gives the same draws.
         progress_bar: Whether to show progress on standard error.
         checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
+        float32, device, chain_method, executor: The precision, and where the chains run. See
+            docs/fitting.md.
     """
     table = check_rows(X)
     values = np.asarray(table.values)
@@ -106,5 +113,7 @@ def fit(
         num_chains=num_chains,
         thinning=thinning,
         seed=seed,
+        float32=float32,
     )
-    return sample(MixtureFit(analysis), settings, progress_bar, checkpoint)
+    execution = Execution(progress_bar, checkpoint, device, chain_method, executor)
+    return sample(MixtureFit(analysis), settings, execution)

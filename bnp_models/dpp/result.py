@@ -16,7 +16,8 @@ from bnp_models.dpp.data import as_columns, check_rows
 from bnp_models.dpp.prediction import log_predictive_by_cluster
 from bnp_models.dpp.scaling import Scaling
 from bnp_models.dpp.state import MOVES
-from bnp_models.inference.chains import Draws, Sampler
+from bnp_models.inference.chains import Sampler
+from bnp_models.inference.chunks import Draws
 from bnp_models.inference.clustering import ClusteringFit
 from bnp_models.inference.hyperparameters import describe
 from bnp_models.inference.settings import Settings

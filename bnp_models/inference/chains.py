@@ -1,23 +1,20 @@
-"""Run chains through NumPyro's `MCMC` in chunks: on all cores, compiled once, never capped."""
+"""Run chains in step, so that all can stop, be saved and go on from the same iteration."""
 
-import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpyro.infer import MCMC
-from numpyro.infer.mcmc import MCMCKernel
-from numpyro.util import is_prng_key
 
 from bnp_models.inference.arviz_adapter import import_arviz
+from bnp_models.inference.chunks import Draws, Job, advance, computing, is_key, on_host
+from bnp_models.inference.execution import Batch, Execution, num_cores
 from bnp_models.inference.kernel import ChainKernel
 from bnp_models.inference.settings import Settings
-from bnp_models.loops import as_index, loop
 
 # A chunk has room for at most this many draws, and this many numbers in all.
 _MAX_CHUNK_DRAWS = 256
@@ -33,6 +30,7 @@ class Sampler(NamedTuple):
         chunk_size: Iterations between looks at the progress bar and at Ctrl-C.
         given: Values for every chain to start from.
         omit: Variables not to store.
+        suits_accelerator: Whether an iteration has enough parallel work to gain from one.
     """
 
     kernel: ChainKernel
@@ -40,13 +38,7 @@ class Sampler(NamedTuple):
     chunk_size: int
     given: dict[str, Any] | None = None
     omit: tuple[str, ...] = ()
-
-
-class Draws(NamedTuple):
-    """NumPy arrays with `chain` and `draw` first."""
-
-    posterior: dict[str, np.ndarray]
-    sample_stats: dict[str, np.ndarray]
+    suits_accelerator: bool = False
 
 
 class Position(NamedTuple):
@@ -55,69 +47,6 @@ class Position(NamedTuple):
     iterations: int
     capacities: list[int]
     states: list[dict[str, np.ndarray]]
-
-
-class _ChunkState(NamedTuple):
-    draw: Array
-    chain: Any
-    overflow: Array
-
-
-class _Chunk(MCMCKernel):
-    """A kernel that takes `stride` steps a draw, and idles after `num_draws` draws.
-
-    Both are traced, so one compiled chunk serves any warm-up, length and thinning.
-    """
-
-    sample_field = "chain.values"
-
-    def __init__(
-        self, step: Callable[[Any], Any], chain: Any, num_draws: Array, stride: Array
-    ) -> None:
-        self.step, self.chain, self.num_draws, self.stride = step, chain, num_draws, stride
-
-    def init(self, *args: Any, **kwargs: Any) -> _ChunkState:
-        return _ChunkState(as_index(0), self.chain, jnp.array(False))
-
-    def sample(self, state: _ChunkState, model_args: Any, model_kwargs: Any) -> _ChunkState:
-        def advance(_: Array, state: _ChunkState) -> _ChunkState:
-            chain = self.step(state.chain)
-            return _ChunkState(state.draw, chain, state.overflow | chain.overflow)
-
-        steps = jnp.where(state.draw < self.num_draws, self.stride, 0)
-        return loop(0, steps, advance, state._replace(draw=state.draw + 1))
-
-
-# The highest optimisation level compiles more slowly, and runs no faster.
-@partial(
-    jax.jit,
-    static_argnames=("step", "statistics", "omit", "capacity", "room"),
-    compiler_options={"xla_backend_optimization_level": 2},
-)
-def _run_chunk(
-    state: Any,
-    problem: Any,
-    num_draws: Array,
-    stride: Array,
-    *,
-    step: Callable[[Any, Any, int], Any],
-    statistics: tuple[str, ...],
-    omit: tuple[str, ...],
-    capacity: int,
-    room: int,
-) -> tuple[Any, Array, Draws]:
-    kernel = _Chunk(lambda state: step(state, problem, capacity), state, num_draws, stride)
-    mcmc = MCMC(kernel, num_warmup=0, num_samples=room, progress_bar=False)
-    mcmc.run(
-        state.rng_key,
-        extra_fields=[
-            *(f"chain.{name}" for name in statistics),
-            *(f"~chain.values.{name}" for name in omit),
-        ],
-    )
-    extra = mcmc.get_extra_fields()
-    draws = Draws(mcmc.get_samples(), {name: extra[f"chain.{name}"] for name in statistics})
-    return mcmc.last_state.chain, mcmc.last_state.overflow, draws
 
 
 def _schedule(
@@ -142,19 +71,15 @@ def _allocate(one_draw: Draws, settings: Settings, num_new: int) -> Draws:
     return jax.tree.map(lambda leaf: np.zeros(shape + leaf.shape, leaf.dtype), one_draw)
 
 
-def _store(stored: Draws, chunk: Draws, chain: int, first: int, count: int) -> None:
+def _store(stored: Draws, chunk: Draws, chains: list[int], first: int) -> None:
     """Write a chunk's draws. Arrays that follow the capacity are padded with zeros as it grows."""
     for arrays, new_arrays in zip(stored, chunk, strict=True):
         for name, new in new_arrays.items():
-            growth = np.maximum(np.subtract(new.shape[1:], arrays[name].shape[2:]), 0)
+            growth = np.maximum(np.subtract(new.shape[2:], arrays[name].shape[2:]), 0)
             if growth.any():
                 arrays[name] = np.pad(arrays[name], [(0, 0), (0, 0), *((0, g) for g in growth)])
-            place: Any = (chain, slice(first, first + count), *map(slice, new.shape[1:]))
-            arrays[name][place] = np.asarray(new)[:count]
-
-
-def num_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            place: Any = (chains, slice(first, first + new.shape[1]), *map(slice, new.shape[2:]))
+            arrays[name][place] = new
 
 
 def _name(path: Any) -> str:
@@ -163,7 +88,7 @@ def _name(path: Any) -> str:
 
 def _as_arrays(state: Any) -> dict[str, np.ndarray]:
     def plain(leaf: Array) -> np.ndarray:
-        return np.asarray(jax.random.key_data(leaf) if is_prng_key(leaf) else leaf)
+        return np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
 
     return {_name(path): plain(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
 
@@ -174,49 +99,70 @@ def _with_arrays(state: Any, arrays: dict[str, np.ndarray]) -> Any:
     def restore(path: Any, leaf: Array) -> Array:
         if (array := arrays.get(_name(path))) is None:
             return leaf
-        if is_prng_key(leaf):
+        if is_key(leaf):
             return jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaf))
         return jnp.asarray(array, leaf.dtype)
 
     return jax.tree.map_with_path(restore, state)
 
 
-class _Chain(NamedTuple):
+class _Standing(NamedTuple):
+    """Of one batch of chains."""
+
     state: Any
     capacity: int
 
 
 class Run:
-    """Chains that advance in step, so that all can stop, be saved and go on from the same place.
+    """Chains on their way from the start, or from a saved position, to the end of `settings`."""
 
-    They sample in float64, whatever the caller's precision. A chunk that overflows is replayed from
-    its start with twice the room and the same random numbers, so the draws are those of a chain
-    that was never short of room.
-    """
-
-    def __init__(self, sampler: Sampler, settings: Settings, since: Position | None = None) -> None:
-        self.sampler, self.settings = sampler, settings
-        kernel, problem, given = sampler.kernel, sampler.problem, sampler.given or {}
-        with jax.enable_x64(True):
-            keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
-            states = [kernel.start(key, problem, settings.num_warmup, given) for key in keys]
-            if since is not None:
-                states = [*map(_with_arrays, states, since.states)]
-        capacities = since.capacities if since else [kernel.capacity(problem)] * len(states)
+    def __init__(
+        self, sampler: Sampler, settings: Settings, execution: Execution, since: Position | None
+    ) -> None:
+        self.sampler, self.settings, self._executor = sampler, settings, execution.executor
+        self._batches = execution.batches(settings.num_chains, sampler.suits_accelerator)
+        self._problems: dict[Any, Any] = {}
+        problem, standings = on_host(sampler.problem), []
+        for batch in self._batches:
+            with computing(settings.float32, batch.device):
+                if batch.device not in self._problems:
+                    self._problems[batch.device] = jax.tree.map(jnp.asarray, problem)
+                standings.append(self._begin(batch, since))
         # One attribute, so that Ctrl-C cannot fall between the count and the states.
-        self._reached = since.iterations if since else 0, [*map(_Chain, states, capacities)]
+        self._reached = since.iterations if since else 0, standings
         self._first_draw = settings.draws_after(self.iterations)
 
-        statistics = tuple(name for name in kernel.default_fields if name != "values")
-        omit = tuple(name for name in sampler.omit if name in states[0].values)
-        kept = {name: value for name, value in states[0].values.items() if name not in omit}
-        one_draw = Draws(kept, {name: getattr(states[0], name) for name in statistics})
+        state, _ = next(self._by_chain())
+        statistics = tuple(name for name in sampler.kernel.default_fields if name != "values")
+        omit = tuple(name for name in sampler.omit if name in state.values)
+        kept = {name: value for name, value in state.values.items() if name not in omit}
+        one_draw = Draws(kept, {name: getattr(state, name) for name in statistics})
         self._stored = _allocate(one_draw, settings, settings.num_draws - self._first_draw)
         numbers = sum(leaf.size for leaf in jax.tree.leaves(one_draw))
-        self._room = max(1, min(_MAX_CHUNK_DRAWS, _MAX_CHUNK_NUMBERS // numbers))
-        self._run_chunk = partial(
-            _run_chunk, step=kernel.step, statistics=statistics, omit=omit, room=self._room
-        )
+        room = max(1, min(_MAX_CHUNK_DRAWS, _MAX_CHUNK_NUMBERS // numbers))
+        self._job = Job(sampler.kernel, statistics, omit, room, settings.float32, False, None)
+
+    def _begin(self, batch: Batch, since: Position | None) -> _Standing:
+        kernel, problem, settings = self.sampler.kernel, self._problems[batch.device], self.settings
+        keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
+        capacity, states = kernel.capacity(problem), []
+        for chain in batch.chains:
+            states.append(
+                kernel.start(keys[chain], problem, settings.num_warmup, self.sampler.given or {})
+            )
+            if since is not None:
+                capacity = max(since.capacities[chain] for chain in batch.chains)
+                states[-1] = kernel.resize(_with_arrays(states[-1], since.states[chain]), capacity)
+        if not batch.vectorized:
+            return _Standing(states[0], capacity)
+        return _Standing(jax.tree.map(lambda *leaves: jnp.stack(leaves), *states), capacity)
+
+    def _by_chain(self) -> Iterator[_Standing]:
+        for batch, (state, capacity) in zip(self._batches, self._reached[1], strict=True):
+            host = on_host(state)
+            for index in range(len(batch.chains)):
+                one = jax.tree.map(itemgetter(index), host) if batch.vectorized else host
+                yield _Standing(one, capacity)
 
     @property
     def iterations(self) -> int:
@@ -224,9 +170,8 @@ class Run:
 
     @property
     def position(self) -> Position:
-        chains = self._reached[1]
-        states = [_as_arrays(chain.state) for chain in chains]
-        return Position(self.iterations, [chain.capacity for chain in chains], states)
+        states, capacities = zip(*self._by_chain(), strict=True)
+        return Position(self.iterations, list(capacities), [*map(_as_arrays, states)])
 
     @property
     def draws(self) -> Draws | None:
@@ -234,35 +179,39 @@ class Run:
         count = self.settings.draws_after(self.iterations) - self._first_draw
         return jax.tree.map(lambda array: array[:, :count], self._stored) if count else None
 
-    def _advance(self, chain: _Chain, count: int, stride: int) -> tuple[_Chain, Draws]:
-        state, capacity = chain
-        with jax.enable_x64(True):  # the setting is per thread
-            while True:
-                end, overflow, draws = self._run_chunk(
-                    state, self.sampler.problem, count, stride, capacity=capacity
-                )
-                if not np.asarray(overflow):
-                    return _Chain(end, capacity), draws
-                capacity = 2 * capacity + 1
-                state = self.sampler.kernel.resize(state, capacity)
+    def _assignments(self) -> list[tuple[Job, Any]]:
+        """Each batch's job, and its problem in the form that the executor takes."""
+        jobs = [self._job._replace(vectorized=batch.vectorized) for batch in self._batches]
+        if self._executor is None:
+            pairs = zip(jobs, self._batches, strict=True)
+            return [(j._replace(device=b.device), self._problems[b.device]) for j, b in pairs]
+        problem = on_host(self._problems[self._batches[0].device])
+        if hasattr(self._executor, "scatter"):
+            # Dask then sends the data once, and unlike scattered data it outlives a worker.
+            problem = self._executor.submit(on_host, problem)
+        return [(job, problem) for job in jobs]
 
     def chunks(self) -> Generator[int, None, None]:
         """Run to the end, and yield the number of iterations in each chunk once it is stored."""
-        settings = self.settings
-        pool = ThreadPoolExecutor(min(settings.num_chains, num_cores()))
+        settings, assignments = self.settings, self._assignments()
+        schedule = _schedule(settings, self.iterations, self.sampler.chunk_size, self._job.room)
+        threads = ThreadPoolExecutor(max(num_cores(), len(self._problems)))
+        submit = (self._executor or threads).submit
+        sendable = (lambda state: state) if self._executor is None else on_host
         try:
-            for count, stride in _schedule(
-                settings, self.iterations, self.sampler.chunk_size, self._room
-            ):
-                done, chains = self._reached
-                running = [pool.submit(self._advance, chain, count, stride) for chain in chains]
+            for count, stride in schedule:
+                done, standings = self._reached
+                running = [
+                    submit(advance, *assignment, sendable(state), capacity, count, stride)
+                    for assignment, (state, capacity) in zip(assignments, standings, strict=True)
+                ]
                 import_arviz()  # the results need it, and a core is idle while the kernel compiles
                 ends = [chunk.result() for chunk in running]
                 if done >= settings.num_discarded:
                     first = settings.draws_after(done) - self._first_draw
-                    for index, (_, draws) in enumerate(ends):
-                        _store(self._stored, draws, index, first, count)
-                self._reached = done + count * stride, [chain for chain, _ in ends]
+                    for batch, (_, _, draws) in zip(self._batches, ends, strict=True):
+                        _store(self._stored, draws, batch.chains, first)
+                self._reached = done + count * stride, [_Standing(*end[:2]) for end in ends]
                 yield count * stride
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            threads.shutdown(wait=False, cancel_futures=True)

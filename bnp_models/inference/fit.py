@@ -11,10 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.inference.arviz_adapter import to_idata
-from bnp_models.inference.chains import MAX_STORED_BYTES, Draws, Position, Sampler
+from bnp_models.inference.chains import MAX_STORED_BYTES, Position, Sampler
 from bnp_models.inference.checking import Checks, compare_with_replicates
+from bnp_models.inference.chunks import Draws
+from bnp_models.inference.execution import Execution
 from bnp_models.inference.result import Result
-from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings, check_whole_number
 from bnp_models.inference.summary import Summary, summarize
 from bnp_models.partitions.draws import spaced
@@ -41,7 +43,7 @@ class Fit(Result):
     _dims: ClassVar[dict[str, list[str]]]
     _padding: ClassVar[dict[str, float]] = {}
 
-    _checks: ClassVar[Checks]
+    _checks: Checks
 
     settings: Settings
     interrupted = False
@@ -106,10 +108,11 @@ class Fit(Result):
         pairs = zip(first, second, strict=True)
         return Draws(*({name: join(name, x[name], y[name]) for name in x} for x, y in pairs))
 
-    def extend(
-        self, num_samples: int, *, progress_bar: bool = True, checkpoint: FilePath | None = None
-    ) -> Self:
-        """A new fit with `num_samples` more iterations a chain, as if one run had been longer."""
+    def extend(self, num_samples: int, **options: Any) -> Self:
+        """A new fit with `num_samples` more iterations a chain, as if one run had been longer.
+
+        The options are `progress_bar`, `checkpoint`, `device`, `chain_method` and `executor`.
+        """
         check_whole_number("num_samples", num_samples, 1)
         if num_samples % self.settings.thinning:
             raise ValueError(
@@ -117,7 +120,7 @@ class Fit(Result):
                 f"got {num_samples}."
             )
         longer = replace(self.settings, num_samples=self.settings.num_samples + num_samples)
-        return sample(self, longer, progress_bar, checkpoint)
+        return sample(self, longer, Execution(**options))
 
     @cached_property
     def _datasets(self) -> dict[str, xr.Dataset]:
@@ -216,7 +219,9 @@ class Fit(Result):
         """Means, 95% intervals, R-hat and ESS, with a verdict on convergence."""
         statistics = self._datasets["sample_stats"]
         quantities = self._quantities() | {"log_density": statistics["lp"].to_numpy()}
-        facts = self._facts() | {"sampling": asdict(self.settings)}
+        facts = self._facts() | {
+            "sampling": {n: x for n, x in asdict(self.settings).items() if x is not False}
+        }
         facts |= {"interrupted": True} if self.interrupted else {}
         return summarize(facts, quantities, int(np.sum(statistics.get("diverging", 0))))
 

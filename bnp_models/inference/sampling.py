@@ -1,7 +1,6 @@
 """Take a fit to the end of its run, with a progress bar, checkpoints and Ctrl-C."""
 
 import json
-import os
 import time
 import warnings
 from contextlib import closing
@@ -12,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from bnp_models.inference.chains import Run
+from bnp_models.inference.execution import Execution, FilePath
 from bnp_models.inference.settings import Settings
 from bnp_models.storage import files
 from bnp_models.storage.records import classes_in, encode
@@ -19,7 +19,6 @@ from bnp_models.storage.records import classes_in, encode
 if TYPE_CHECKING:
     from bnp_models.inference.fit import Fit
 
-FilePath = str | os.PathLike[str]
 F = TypeVar("F", bound="Fit")
 
 
@@ -40,7 +39,7 @@ def _resume(fit: F, settings: Settings, path: FilePath) -> F:
     if stored.kind != fit.kind or _fingerprint(stored.record["model"]) != _fingerprint(model):
         raise ValueError(f"{path} is from another model, table or prior. {advice}")
     saved = fit._resumed(stored.record, stored.groups)
-    for name in ("num_warmup", "num_chains", "thinning", "seed", "num_discarded"):
+    for name in ("num_warmup", "num_chains", "thinning", "seed", "float32", "num_discarded"):
         if getattr(saved.settings, name) != getattr(settings, name):
             raise ValueError(f"{path} is from a run with other options: {saved.settings}. {advice}")
     if stored.record["position"]["iterations"] > settings.num_iterations:
@@ -48,11 +47,12 @@ def _resume(fit: F, settings: Settings, path: FilePath) -> F:
     return saved
 
 
-def sample(fit: F, settings: Settings, progress_bar: bool, checkpoint: FilePath | None) -> F:
+def sample(fit: F, settings: Settings, execution: Execution) -> F:
     """Go on from the checkpoint if there is one, and otherwise from where the fit stands."""
+    checkpoint = execution.checkpoint
     if checkpoint is not None and Path(checkpoint).expanduser().exists():
         fit = _resume(fit, settings, checkpoint)
-    run = Run(fit._sampler(settings), settings, fit._position)
+    run = Run(fit._sampler(settings), settings, execution, fit._position)
 
     def so_far() -> F:
         reached = fit._advanced(run.draws, run.position, settings)
@@ -72,7 +72,7 @@ def sample(fit: F, settings: Settings, progress_bar: bool, checkpoint: FilePath 
     counts = {"total": chains * settings.num_iterations, "initial": chains * run.iterations}
     try:
         with (
-            tqdm(**counts, desc="Sampling", disable=not progress_bar) as bar,
+            tqdm(**counts, desc="Sampling", disable=not execution.progress_bar) as bar,
             closing(run.chunks()) as chunks,
         ):
             for iterations in chunks:

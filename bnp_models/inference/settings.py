@@ -14,16 +14,17 @@ def check_whole_number(name: str, value: Any, least: int, most: int = 10**9) -> 
 
 @dataclass(frozen=True)
 class Settings:
-    """The sampling options, with NumPyro's meanings."""
+    """The options that decide the draws, with NumPyro's meanings where it has them."""
 
     num_warmup: int
     num_samples: int
     num_chains: int
     thinning: int
     seed: int
+    float32: bool = False
 
     def __post_init__(self) -> None:
-        for option in fields(self):
+        for option in fields(self)[:-1]:
             value = getattr(self, option.name)
             least = 0 if option.name in ("num_warmup", "seed") else 1
             most = 2**63 - 1 if option.name == "seed" else 10**9

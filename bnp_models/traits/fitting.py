@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bnp_models.inference.sampling import FilePath, sample
+from bnp_models.inference.execution import Execution, FilePath
+from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
 from bnp_models.traits.data import check_data
 from bnp_models.traits.families import Family
@@ -27,6 +28,10 @@ def fit(
     seed: int = 0,
     progress_bar: bool = True,
     checkpoint: FilePath | None = None,
+    float32: bool = False,
+    device: Any = None,
+    chain_method: str | None = None,
+    executor: Any = None,
 ) -> TraitFit:
     """Cluster subjects by their traits, and estimate how many traits nobody has shown.
 
@@ -47,6 +52,8 @@ def fit(
         seed: The same seed gives the same draws.
         progress_bar: Whether to show progress on standard error.
         checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
+        float32, device, chain_method, executor: The precision, and where the chains run. See
+            docs/fitting.md.
 
     Examples:
         >>> import bnp_models as bnp
@@ -68,5 +75,7 @@ def fit(
         num_chains=num_chains,
         thinning=thinning,
         seed=seed,
+        float32=float32,
     )
-    return sample(TraitFit(data, resolved), settings, progress_bar, checkpoint)
+    execution = Execution(progress_bar, checkpoint, device, chain_method, executor)
+    return sample(TraitFit(data, resolved), settings, execution)

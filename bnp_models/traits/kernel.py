@@ -16,7 +16,7 @@ from bnp_models.pytrees import is_traced
 from bnp_models.traits import program
 from bnp_models.traits.distributions import LatentClass, TraitAllocation
 from bnp_models.traits.families import Family
-from bnp_models.traits.prior import FAMILY_FIELDS, PARTITION_FIELDS
+from bnp_models.traits.prior import FAMILY_FIELDS, PARTITION_FIELDS, family_at
 from bnp_models.traits.problem import Problem, make_problem
 from bnp_models.traits.transition import State, initial_state, next_state
 
@@ -107,20 +107,20 @@ def _problem_in(sites: dict[str, Any]) -> Problem:
     prior = {name: sites[name]["fn" if is_latent(name) else "value"] for name in names}
     if not is_traced(counts):
         counts = sparse.csr_array(np.asarray(counts, float))
-        _check_precision(counts, law.family)
+        check_precision(counts, type(law.family))
     return make_problem(counts, groups, prior, type(law.family))
 
 
-def _check_precision(counts: sparse.csr_array, family: Family) -> None:
+def check_precision(counts: sparse.csr_array, family: type[Family]) -> None:
     """Refuse a table whose log density float32 would round by more than about a tenth."""
     if jnp.result_type(float) == np.float64:
         return
     totals, size = counts.sum(axis=0), counts.shape[0]
     with jax.ensure_compile_time_eval():
-        typical = jax.tree.map(lambda _: 1.0, family)
+        typical = family_at(family, dict.fromkeys(family.default_prior(), 1.0))
         magnitude = np.abs(typical.log_marginal(as_float(totals), as_float(size))).sum()
     if magnitude > 2**21 or totals.max() > 2**24:
         raise ValueError(
             "This table or its counts are too large for float32, whose rounding would distort the "
-            "posterior. Call `numpyro.enable_x64()` first, or use `traits.fit`."
+            "posterior. Call `numpyro.enable_x64()` first, or use `traits.fit` in float64."
         )

@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from bnp_models.inference.chains import Draws, Sampler
+from bnp_models.inference.chains import Sampler
+from bnp_models.inference.chunks import Draws
 from bnp_models.inference.clustering import ClusteringFit
 from bnp_models.inference.fit import coordinate
 from bnp_models.inference.hyperparameters import describe, is_learned
@@ -59,7 +60,7 @@ class TraitFit(ClusteringFit):
         return cls(TraitData(**record["data"]), record["prior"])
 
     def _sampler(self, settings: Settings) -> Sampler:
-        return make_sampler(self.data, self.prior)
+        return make_sampler(self.data, self.prior, settings.float32)
 
     def _reported(self, draws: Draws) -> Draws:
         fixed = [name for name in PARTITION_FIELDS if not is_learned(self.prior.get(name))]

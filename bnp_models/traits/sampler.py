@@ -7,7 +7,7 @@ import numpy as np
 
 from bnp_models.inference.chains import Sampler
 from bnp_models.traits.data import TraitData
-from bnp_models.traits.kernel import CollapsedGibbs
+from bnp_models.traits.kernel import CollapsedGibbs, check_precision
 from bnp_models.traits.problem import make_problem
 
 INITIAL_CAPACITY = 63
@@ -19,7 +19,10 @@ def microseconds_an_iteration(data: TraitData) -> float:
     return 30 + 0.3 * num_subjects + num_traits + 0.02 * len(values) + 0.5 * np.sum(values > 1)
 
 
-def make_sampler(data: TraitData, prior: dict[str, Any]) -> Sampler:
+def make_sampler(data: TraitData, prior: dict[str, Any], float32: bool = False) -> Sampler:
+    if float32:
+        with jax.enable_x64(False):
+            check_precision(data.counts, data.family)
     # Room for the non-zero entries follows the table's shape, to spare recompilation.
     num_cells = data.counts.shape[0] * data.counts.shape[1]
     room = min(num_cells, 2 ** max(21, int(data.counts.nnz).bit_length()))

@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -10,7 +11,8 @@ import numpy as np
 import pytest
 
 from bnp_models.inference import sampling
-from bnp_models.inference.chains import Sampler
+from bnp_models.inference.chains import Run, Sampler
+from bnp_models.inference.execution import Execution
 from bnp_models.inference.fit import Fit
 from bnp_models.inference.kernel import CapacityKernel
 from bnp_models.inference.settings import Settings
@@ -62,10 +64,13 @@ class Counted(Fit):
         return Sampler(Counter(self.capacity), None, self.chunk_size)
 
 
-def run(capacity=100, chunk_size=64, progress_bar=False, checkpoint=None, **options):
+def run(capacity=100, chunk_size=64, **options):
+    how = {name: options.pop(name) for name in vars(Execution()) if name in options}
     defaults = {"num_warmup": 70, "num_samples": 500, "num_chains": 3, "thinning": 1, "seed": 0}
     settings = Settings(**defaults | options)
-    return sampling.sample(Counted(capacity, chunk_size), settings, progress_bar, checkpoint)
+    return sampling.sample(
+        Counted(capacity, chunk_size), settings, Execution(**{"progress_bar": False} | how)
+    )
 
 
 def stop_after(monkeypatch, chunks, stop):
@@ -99,6 +104,28 @@ def test_draws_depend_on_the_seed_and_not_on_chunks_or_capacity():
 def test_float64_leaves_the_callers_precision_alone():
     assert run().posterior["noise"].dtype == np.float64
     assert jnp.zeros(()).dtype == np.float32
+
+
+def test_float32_on_request():
+    assert run(float32=True).extend(5, progress_bar=False).posterior["noise"].dtype == np.float32
+
+
+@pytest.mark.parametrize("chain_method", ["parallel", "vectorized"])
+def test_draws_do_not_depend_on_where_chains_run(chain_method):
+    whole = run().posterior
+    with ThreadPoolExecutor(2) as executor:
+        for place in ({}, {"device": "cpu"}, {"device": jax.devices()[1]}, {"executor": executor}):
+            first = run(capacity=1, num_samples=200, chain_method=chain_method, **place)
+            longer = first.extend(300, progress_bar=False, chain_method=chain_method, **place)
+            assert longer.posterior.equals(whole)
+
+
+def test_chains_spread_over_the_devices():
+    execution = Execution(device=jax.devices(), chain_method="vectorized")
+    chains = Run(Sampler(Counter(100), None, 64), Settings(5, 5, 4, 1, 0), execution, None)
+    assert sum(chains.chunks()) == 10
+    places = [standing.state.values["i"].devices() for standing in chains._reached[1]]
+    assert places == [{device} for device in jax.devices()]
 
 
 def test_progress_goes_to_standard_error(capsys):
@@ -177,6 +204,8 @@ def test_another_runs_checkpoint_is_left_alone(tmp_path, options, message):
         ({"num_chains": 0}, "`num_chains` must be a whole number from 1"),
         ({"num_samples": 10.5}, "`num_samples` must be a whole number"),
         ({"num_warmup": -1}, "`num_warmup` must be a whole number from 0"),
+        ({"device": "tpu9"}, "no device 'tpu9'"),
+        ({"chain_method": "threads"}, "`chain_method` must be"),
         ({"thinning": 501}, "leaves none"),
         ({"num_samples": 10**9}, "past the limit of 8 GB. Raise `thinning`"),
     ],
