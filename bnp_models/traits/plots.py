@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bnp_models.partitions.draws import memberships
 from bnp_models.plotting import style
 from bnp_models.plotting.draws import band, cluster_count, coclustering, count_posterior, trace
 from bnp_models.plotting.heatmap import Rows, arrange, heatmap
@@ -45,13 +46,16 @@ __all__ = [
 _MAX_TRAITS = 300
 
 
-def _draw_counts(ax: Axes | None, data: TraitData, rows: Rows) -> Axes:
+def _draw_counts(ax: Axes | None, data: TraitData, labels: pd.DataFrame, side: Any) -> Axes:
     """The commonest traits, each with the block of rows that shows it most often."""
+    rows, blocks = arrange(labels, side, "subjects"), labels["cluster"].to_numpy()
     subjects = np.bincount(data.counts.indices, minlength=len(data.traits))
     num_seen = int(np.count_nonzero(subjects))
     commonest = np.argsort(-subjects, kind="stable")[: min(num_seen or len(subjects), _MAX_TRAITS)]
     counts = data.counts[rows.positions][:, commonest].toarray()
-    rates = pd.DataFrame(counts > 0).groupby(pd.factorize(rows.blocks)[0]).mean().to_numpy()
+    # From every row: sorting by the shown ones alone would turn their noise into a pattern.
+    holders = memberships(blocks[None]).T @ (data.counts[:, commonest] > 0)
+    rates = holders.toarray() / np.bincount(blocks)[:, None]
     order = np.lexsort([-rates.max(axis=0), rates.argmax(axis=0)])
     label = "present" if counts.max() <= 1 else "count"
     ax = heatmap(ax, counts[:, order], rows, label, columns=data.traits[commonest[order]])
@@ -63,12 +67,12 @@ def table(counts: Any, ax: Axes | None = None, *, groups: Any = False, side: Any
     """As `matrix`, for a table that has not been fitted. `groups` is as for `fit`."""
     data: Any = check_data(counts, False if groups is None else groups, None)
     labels = {"cluster": data.groups, "group": data.group_names[data.groups]}
-    return _draw_counts(ax, data, arrange(pd.DataFrame(labels, data.subjects), side, "subjects"))
+    return _draw_counts(ax, data, pd.DataFrame(labels, data.subjects), side)
 
 
 def matrix(fit: TraitFit, ax: Axes | None = None, *, side: Any = None) -> Axes:
     """The counts, subjects by traits. Each trait stands with the cluster that shows it most."""
-    return _draw_counts(ax, fit.data, arrange(fit.label_table(), side, "subjects"))
+    return _draw_counts(ax, fit.data, fit.label_table(), side)
 
 
 def _draw_pairs(ax: Axes | None, pairs: Any, rows: Rows, label: str, top: float | None) -> Axes:
