@@ -89,4 +89,5 @@ def compare(counts: np.ndarray, baseline: ModuleType) -> dict[str, float]:
         "iteration / baseline": ours / theirs,
         "baseline effective cluster counts a second": their_rate,
         "effective cluster counts a second": our_rate,
+        "effective draws / baseline": our_rate / their_rate,
     }

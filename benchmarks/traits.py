@@ -1,36 +1,64 @@
-"""Time the trait sampler beside a compiled baseline, in one run.
+"""The trait sampler beside a compiled baseline and R's salso, in one run.
 
-    BNP_MODELS_DATA=DIR python -m benchmarks.traits [--baseline compiled_gibbs.py]
+    BNP_MODELS_DATA=DIR python -m benchmarks.traits [mixing] [medium] [large] [labels]
 
-The exit status is 1 if a target is missed.
+The baseline is ../baselines/compiled_gibbs.py from that folder. SALSO_RSCRIPT names an Rscript that
+has salso. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import importlib.util
 import os
-import platform
+import subprocess
 import sys
+import tempfile
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 
-import jax
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 
-from benchmarks import interfaces, sweeps
+import bnp_models as bnp
+from benchmarks import sweeps
+from benchmarks.harness import (
+    Checks,
+    data_path,
+    in_new_process,
+    run_parts,
+    wall_seconds,
+    warm_seconds,
+)
 
-# The most that a sweep may cost, in sweeps of the baseline, and a cold command, in seconds.
-SWEEP_TARGETS = {"infinito": 5.0, "5000x300": 1.5}
-COMMAND_TARGET = 20.0
+_SALSO = """x <- as.matrix(read.csv(commandArgs(TRUE), header = FALSE))
+run <- function() salso::salso(x, salso::VI())
+seconds <- median(replicate(5, system.time(run())[["elapsed"]]))
+cat(seconds, run())"""
+fit = partial(bnp.traits.fit, progress_bar=False)
 
 
-def planted_groups(num_subjects: int, num_traits: int, num_groups: int) -> np.ndarray:
+def read(name: str) -> np.ndarray:
+    return pd.read_csv(data_path(name), index_col="id").select_dtypes("number").to_numpy()
+
+
+def planted(
+    num_subjects: int, num_traits: int, num_groups: int, a: float, b: float
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Binary traits with Beta(a, b) probabilities, and each subject's group."""
     rng = np.random.default_rng(0)
-    theta = rng.beta(0.3, 1.7, (num_groups, num_traits))
-    return rng.binomial(1, theta[rng.integers(num_groups, size=num_subjects)])
+    theta, groups = (
+        rng.beta(a, b, (num_groups, num_traits)),
+        rng.integers(num_groups, size=num_subjects),
+    )
+    blocks = np.array_split(groups, 1 + num_subjects // 2000)
+    rows = [sparse.csr_array(rng.random((len(z), num_traits)) < theta[z]) for z in blocks]
+    return sparse.vstack(rows, "csr"), groups
 
 
-def load_baseline(path: Path) -> ModuleType:
+@cache
+def baseline() -> ModuleType:
+    path = Path(os.environ["BNP_MODELS_DATA"], "../baselines/compiled_gibbs.py")
     spec = importlib.util.spec_from_file_location("baseline", path)
     module = importlib.util.module_from_spec(spec)
     sys.dont_write_bytecode = True
@@ -38,39 +66,80 @@ def load_baseline(path: Path) -> ModuleType:
     return module
 
 
-def main() -> int:
-    data = Path(os.environ["BNP_MODELS_DATA"])
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baseline", type=Path, default=data / "../baselines/compiled_gibbs.py")
-    baseline = load_baseline(parser.parse_args().baseline)
+def _words(figures: dict[str, float]) -> str:
+    return "; ".join(f"{name} {value:.4g}" for name, value in figures.items())
 
-    def read(name: str) -> np.ndarray:
-        table = pd.read_csv(data / f"{name}.csv", index_col="id")
-        return table.select_dtypes("number").to_numpy()
 
-    tables = {name: read(name) for name in ("infinito", "ciliates", "danish_plants", "carcinoma")}
-    tables["5000x300"] = planted_groups(5000, 300, 10)
-    print(
-        f"Python {platform.python_version()}, JAX {jax.__version__}, {jax.devices()[0].device_kind}"
+def mixing() -> Checks:
+    for name in ("infinito", "ciliates"):
+        figures = sweeps.compare(read(name), baseline())
+        yield f"{name}: {_words(figures)}, target 2", figures["effective draws / baseline"] >= 2
+
+
+def _baseline_seconds_to(counts: np.ndarray, truth: np.ndarray, seed: int) -> float:
+    """Its chain changes the labels in place, so that they can be scored after each length."""
+    rows, k = sparse.csr_array(counts), counts.shape[1]
+    for length in (2, 3, 4, 6, 8, 12, 16, 32, 64, 128):
+        z = np.random.default_rng(seed).permutation(len(counts)) % 10
+        run = partial(baseline()._chain, rows.indptr, rows.indices, k, 1.0, 1 / (1.5 * k))
+        seconds = sweeps.cpu_seconds(partial(run, z, length, seed))[1]
+        if adjusted_rand_score(truth, z) >= 0.95:
+            return seconds
+    return np.inf
+
+
+def _seconds_to(counts: sparse.csr_array, truth: np.ndarray, seed: int) -> float:
+    for length in (2, 3, 4, 6, 8, 12, 16, 32, 64, 128):
+        run = partial(fit, counts, num_chains=1, num_warmup=length - 1, num_samples=1, seed=seed)
+        result, seconds = wall_seconds(run)
+        if adjusted_rand_score(truth, result.posterior["z"][0, 0]) >= 0.95:
+            return seconds
+    return np.inf
+
+
+def medium() -> Checks:
+    counts, truth = planted(5000, 300, 10, 0.3, 1.7)
+    dense = counts.toarray().astype(int)
+    figures = sweeps.compare(dense, baseline())
+    yield f"5000 x 300: {_words(figures)}", figures["sweep / baseline"] <= 0.5
+    ours = np.median([_seconds_to(counts, truth, seed) for seed in range(7)])
+    theirs = np.median([_baseline_seconds_to(dense, truth, seed) for seed in range(7)])
+    words = f"{ours * 1e3:.0f} ms, baseline {theirs * 1e3:.0f} ms; {theirs / ours:.2f}x, target 2x"
+    yield f"5000 x 300, to an index of 0.95: {words}", theirs >= 2 * ours
+
+
+def _large() -> tuple[float, float]:
+    counts, truth = planted(100_000, 2000, 20, 0.1, 9.9)
+    run = partial(fit, counts, num_chains=2, num_warmup=100, num_samples=100)
+    labels, seconds = wall_seconds(lambda: run().labels)
+    return adjusted_rand_score(truth, labels), seconds
+
+
+def large() -> Checks:
+    (index, seconds), peak = in_new_process(_large)
+    words = f"100,000 x 2,000, cold: index {index:.3f} in {seconds:.0f} s and {peak:.2f} GB"
+    yield words, index >= 0.95 and seconds <= 60 and peak <= 2
+
+
+def labels() -> Checks:
+    z = fit(read("infinito"), num_chains=1, num_samples=9000, thinning=2).posterior["z"][0].values
+    estimate = partial(bnp.partitions.point_estimate, z)
+    (seconds,), loss = warm_seconds(estimate), bnp.partitions.expected_loss(estimate(), z)
+    words = f"labels from 4,500 draws: {seconds * 1e3:.0f} ms, loss {loss:.5f}"
+    if "SALSO_RSCRIPT" not in os.environ:
+        yield f"{words}; salso is not installed", False
+        return
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        np.savetxt(file.name, z + 1, "%d", ",")
+        command = [os.environ["SALSO_RSCRIPT"], "-e", _SALSO, file.name]
+        theirs, *found = subprocess.run(command, check=True, capture_output=True).stdout.split()
+    their_loss, ratio = (
+        bnp.partitions.expected_loss(np.array(found, int), z),
+        float(theirs) / seconds,
     )
-
-    speeds = pd.DataFrame({name: sweeps.compare(x, baseline) for name, x in tables.items()})
-    print(f"\nCPU time\n{speeds.round(2).to_string(na_rep='-')}", flush=True)
-
-    tables["portal_all_years"] = read("portal_all_years")
-    chosen = ("infinito", "portal_all_years", "5000x300")
-    times = pd.DataFrame({name: interfaces.time_all(tables[name]) for name in chosen})
-    print(f"\nDefault settings, in seconds of wall time\n{times.round(1).to_string()}\n")
-
-    checks = [
-        (f"{name} sweep / baseline", speeds.loc["sweep / baseline", name], most)
-        for name, most in SWEEP_TARGETS.items()
-    ]
-    checks.append(("infinito command, s", times.loc["command, cold", "infinito"], COMMAND_TARGET))
-    for name, value, most in checks:
-        print(f"{'met' if value <= most else 'MISSED':7}{name}: {value:.2f}, at most {most:g}")
-    return int(any(value > most for _, value, most in checks))
+    words += f"; salso {float(theirs) * 1e3:.0f} ms, loss {their_loss:.5f}; {ratio:.1f}x, target 2x"
+    yield words, ratio >= 2 and loss <= their_loss + 1e-9
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(mixing, medium, large, labels))

@@ -15,7 +15,7 @@ from bnp_models.inference.hyperparameters import describe, is_learned
 from bnp_models.inference.settings import Settings
 from bnp_models.partitions.draws import spaced
 from bnp_models.partitions.point_estimate import Loss
-from bnp_models.traits import answers
+from bnp_models.traits import answers, plots
 from bnp_models.traits.data import TraitData
 from bnp_models.traits.families import name_of
 from bnp_models.traits.prior import PARTITION_FIELDS
@@ -38,6 +38,7 @@ class TraitFit(ClusteringFit):
     _dims: ClassVar = {"z": ["subject"]}
     _checks = answers
 
+    plot = plots.overview
     richness = answers.richness
     prior_sensitivity = answers.prior_sensitivity
     accumulation = answers.accumulation
