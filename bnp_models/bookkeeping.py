@@ -81,6 +81,10 @@ def _match(target: np.ndarray, parts: Any, tolerance: float, divisor: int = 1) -
 
 
 def _is_exact_sum(values: Any, position: int) -> bool:
+    if isinstance(values, np.ndarray):  # the first row clears most tables, at little cost
+        first = values[0].tolist()
+        if abs(sum(first) - 2 * first[position]) > 1e-6 * sum(map(abs, first)):
+            return False
     others = np.arange(values.shape[1]) != position
     match = _match(_column(values, position), _without_gaps(values)[:, others], 1e-6)
     return match.share == 1 and match.terms >= _MIN_TERMS

@@ -55,8 +55,9 @@ def test_dirichlet_mixture(tmp_path, capsys):
     assert pd.read_csv(tmp_path / "labels.csv")["cluster"].nunique() == 2
 
 
-def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, capsys):
+def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, capsys, monkeypatch):
     table = bnp.datasets.southern_women().rename({"Evelyn Jefferson": "=SUM(A1)"})
+    table = table.rename(columns={"E1": r"$\nonsense$"})  # as mathematics, it would not draw
     table.assign(note="none").to_csv(tmp_path / "in.csv")
     arguments = ["traits", str(tmp_path / "in.csv"), "--id", "id", "--ignore", "note", *QUICK]
     arguments += ["--prior", "paper", "--seed", "2", "--json", "--out", str(tmp_path / "out")]
@@ -74,10 +75,14 @@ def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, cap
     assert printed == json.loads((tmp_path / "out/summary.json").read_text())
     labels = pd.read_csv(tmp_path / "out/labels.csv")
     assert labels["cluster"].tolist() == same.labels.tolist()
+    assert bnp.load(tmp_path / "out/fit.nc").labels.tolist() == same.labels.tolist()
+    assert (tmp_path / "out/overview.png").read_bytes().startswith(b"\x89PNG")
     assert labels["id"][:2].tolist() == ["'=SUM(A1)", "Laura Mandeville"]
     assert main(arguments) == 1
     assert "already exists" in capsys.readouterr().err
+    monkeypatch.setattr("bnp_models.command.write_figure", lambda *_: None)
     assert main([*arguments, "--overwrite"]) == 0
+    assert not (tmp_path / "out/overview.png").exists()  # the earlier one is not left behind
 
 
 def test_known_groups(tmp_path, capsys):
@@ -182,7 +187,7 @@ def test_no_result_is_overwritten_unasked(tmp_path, capsys, name):
 def test_a_failed_figure_costs_no_results(tmp_path, capsys, monkeypatch):
     table = bnp.datasets.sediments()
     estimate = bnp.dirichlet.fit(table)
-    monkeypatch.setattr(type(estimate), "plot", lambda _: 1 / 0, raising=False)
+    monkeypatch.setattr(type(estimate), "plot", lambda _: 1 / 0)
     assert main(["dirichlet", "--example", "sediments", "--out", str(tmp_path)]) == 0
     assert "not overview.png: division by zero" in capsys.readouterr().err
     assert bnp.load(tmp_path / "fit.nc").alpha == pytest.approx(estimate.alpha)
