@@ -32,6 +32,7 @@ def test_the_mixture_example(tmp_path, capsys):
     # The rows are in order of species.
     species = labels[:152], labels[152:276], labels[276:]
     assert len({each.mode()[0] for each in species}) == 3
+    assert (tmp_path / "overview.png").exists()
 
 
 def test_dirichlet_estimates(tmp_path, capsys):
@@ -57,7 +58,6 @@ def test_dirichlet_mixture(tmp_path, capsys):
 
 def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, capsys, monkeypatch):
     table = bnp.datasets.southern_women().rename({"Evelyn Jefferson": "=SUM(A1)"})
-    table = table.rename(columns={"E1": r"$\nonsense$"})  # as mathematics, it would not draw
     table.assign(note="none").to_csv(tmp_path / "in.csv")
     arguments = ["traits", str(tmp_path / "in.csv"), "--id", "id", "--ignore", "note", *QUICK]
     arguments += ["--prior", "paper", "--seed", "2", "--json", "--out", str(tmp_path / "out")]
@@ -76,7 +76,6 @@ def test_results_are_written_as_text_and_never_overwritten_unasked(tmp_path, cap
     labels = pd.read_csv(tmp_path / "out/labels.csv")
     assert labels["cluster"].tolist() == same.labels.tolist()
     assert bnp.load(tmp_path / "out/fit.nc").labels.tolist() == same.labels.tolist()
-    assert (tmp_path / "out/overview.png").read_bytes().startswith(b"\x89PNG")
     assert labels["id"][:2].tolist() == ["'=SUM(A1)", "Laura Mandeville"]
     assert main(arguments) == 1
     assert "already exists" in capsys.readouterr().err
@@ -182,6 +181,15 @@ def test_no_result_is_overwritten_unasked(tmp_path, capsys, name):
     assert main(["dirichlet", "--example", "sediments", "--out", str(tmp_path)]) == 1
     assert "--overwrite" in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_the_figure_takes_names_as_text(tmp_path, capsys):
+    # As mathematics, this name would not draw.
+    table = bnp.datasets.sediments().rename(columns={"sand": r"$\nonsense$"})
+    table.to_csv(tmp_path / "in.csv", index=False)
+    assert main(["dirichlet", str(tmp_path / "in.csv"), "--out", str(tmp_path)]) == 0
+    assert capsys.readouterr().err == ""
+    assert (tmp_path / "overview.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_failed_figure_costs_no_results(tmp_path, capsys, monkeypatch):

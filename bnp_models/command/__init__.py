@@ -41,8 +41,7 @@ def _run(options: argparse.Namespace) -> int:
     finally:  # a closed pipe must not cost the files, nor a full disk the summary
         if options.out is not None:
             write_results(options.out, result, as_json)
-    if options.out is not None:
-        write_figure(options.out, result)
+            write_figure(options.out, result)
     return _INTERRUPTED if getattr(result, "interrupted", False) else 0
 
 
