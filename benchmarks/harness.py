@@ -1,9 +1,11 @@
 """Timing, and the reporting of targets."""
 
+import multiprocessing
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,19 @@ def warm_seconds(*works: Callable[[], Any]) -> np.ndarray:
                 work()
                 record.append(time.perf_counter() - began)
     return np.array([np.median(record) for record in times])
+
+
+def _with_peak(work: Callable[[], Any]) -> tuple[Any, float]:
+    # The peak in /proc starts afresh in a new program, where that of getrusage is inherited.
+    result = work()
+    (line,) = (x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)
+    return result, int(line.split()[1]) * 1024 / 1e9
+
+
+def in_new_process(work: Callable[[], Any]) -> tuple[Any, float]:
+    """The result from a cold start, and the peak memory in GB. Linux only."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_with_peak, work).result()
 
 
 def run_parts(*parts: Callable[[], Checks]) -> int:

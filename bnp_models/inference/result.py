@@ -11,6 +11,9 @@ from bnp_models.inference.summary import Summary
 from bnp_models.storage import files
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
     pass
 
 
@@ -21,6 +24,10 @@ class Result(ABC):
 
     @abstractmethod
     def summary(self) -> Summary: ...
+
+    @abstractmethod
+    def plot(self) -> "Figure":
+        """A one-page overview."""
 
     @abstractmethod
     def _record(self) -> dict[str, Any]:

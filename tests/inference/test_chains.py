@@ -48,7 +48,7 @@ class Counter(CapacityKernel):
 
 class Counted(Fit):
     kind, _dims, _row_names = "counter", {}, None
-    _facts = _quantities = _coordinates = dict
+    _facts = _quantities = _coordinates = plot = dict
 
     def __init__(self, capacity, chunk_size):
         self.capacity, self.chunk_size = capacity, chunk_size
