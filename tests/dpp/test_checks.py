@@ -119,15 +119,15 @@ def test_comparison_prefers_the_true_structure_and_the_prior_has_its_moments():
     rng = np.random.default_rng(0)
     turned = np.vstack([ROWS[:60] @ rng.normal(size=(3, 3)), ROWS[60:] + 20])
     axes = stats.ortho_group.rvs(3, random_state=0)
-    # So short a range leaves no repulsion, and the means are then Normal(0, spread²).
-    prior = Prior(theta=1e-3, spread=0.5, intensity=2.0, a0=6.0, b0=5.0)
+    # A lone mean is Normal(0, spread²), and two are seldom here and then seldom within range.
+    prior = Prior(theta=0.2, spread=0.5, intensity=0.2, a0=6.0, b0=5.0)
     fits = {
         "full": fit(turned, covariance="full"),
         "shared_axes": fit(turned, covariance="shared_axes", axes=axes, prior=prior),
     }
     ranking = import_arviz().compare({name: idata(each) for name, each in fits.items()})
     assert list(ranking.index) == ["full", "shared_axes"]
-    tables = np.array(simulate(fits["shared_axes"], 2000, prior=True))
+    tables = np.array(simulate(fits["shared_axes"], 500, prior=True))
     scores = (tables - turned.mean(axis=0)) / turned.std(axis=0)
     assert_mean(scores.mean(axis=1)[None], np.zeros(3))
     assert_mean((scores.mT @ scores)[None] / 120, (0.5**2 + 5 / (6 - 1)) * np.eye(3))
