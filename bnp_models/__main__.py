@@ -1,3 +1,3 @@
-from bnp_models.command import main
+from bnp_models.command import run
 
-raise SystemExit(main())
+raise SystemExit(run())

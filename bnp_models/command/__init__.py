@@ -6,6 +6,9 @@ import sys
 import warnings
 from typing import Any
 
+import jax
+from platformdirs import user_cache_path
+
 import bnp_models as bnp
 from bnp_models.command import dirichlet, dpp, traits
 from bnp_models.command.output import check_destination, write_figure, write_results
@@ -74,3 +77,13 @@ def main(arguments: list[str] | None = None) -> int:
         again = "the command with `overwrite`" if options.out else "the command"
         say(f"Interrupted. To resume, repeat {again}." if options.checkpoint else "Interrupted.")
     return status
+
+
+def run() -> int:
+    """`main` for a process of its own, which may set JAX up to keep what it compiles."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("bnp_models") / "jax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    # A cache that cannot be used costs only time.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    return main()

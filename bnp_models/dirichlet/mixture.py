@@ -18,6 +18,7 @@ from bnp_models.dirichlet.penalties import describe_penalty
 from bnp_models.dirichlet.records import fields_from, fields_of
 from bnp_models.inference.result import Result
 from bnp_models.inference.summary import Summary
+from bnp_models.messages import did_you_mean
 from bnp_models.side_columns import take_columns
 from bnp_models.tables import match_columns
 
@@ -186,7 +187,10 @@ class MixtureComparison(Result):
         """By "bic", "aic" or, under a Gamma prior, "log_evidence"."""
         table = self.table().drop(columns="log_likelihood")
         if criterion not in table:
-            raise ValueError(f"No criterion {criterion!r}. Choose from {', '.join(table)}.")
+            raise ValueError(
+                f"No criterion {criterion!r}.{did_you_mean(criterion, table)} "
+                f"Choose from {', '.join(table)}."
+            )
         sign = -1 if criterion == "log_evidence" else 1
         fits = [fit for fit in self.fits.values() if fit is not None]
         return min(fits, key=lambda fit: np.nan_to_num(sign * getattr(fit, criterion), nan=np.inf))

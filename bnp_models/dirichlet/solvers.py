@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from bnp_models.dirichlet.extrapolation import extrapolate
 from bnp_models.dirichlet.family import expected_log, fisher_information
+from bnp_models.messages import check_choice
 from bnp_models.numerics import as_float, digamma, inverse_digamma, rough_inverse_digamma
 
 # Each method's default limit on iterations.
@@ -159,8 +160,7 @@ def _solve(
 
 
 def check_method(method: str) -> None:
-    if method not in METHODS:
-        raise ValueError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    check_choice("method", method, METHODS)
 
 
 def solve(

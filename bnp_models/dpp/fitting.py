@@ -14,6 +14,7 @@ from bnp_models.dpp.ties import originals
 from bnp_models.inference.execution import Execution, FilePath
 from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
+from bnp_models.messages import did_you_mean
 from bnp_models.tables import name_at
 
 _DEFAULT_DRAWS = 1000
@@ -77,8 +78,10 @@ def fit(
             f"Every value in {name_at('column', table.column_names, column)} is missing."
         )
     if unknown := set(store) - {*OPTIONAL_VARIABLES, "num_components", "num_clusters"}:
+        name = unknown.pop()
         raise ValueError(
-            f"Cannot store {unknown.pop()!r}. List any of {', '.join(OPTIONAL_VARIABLES)}."
+            f"Cannot store {name!r}.{did_you_mean(name, OPTIONAL_VARIABLES)} "
+            f"List any of {', '.join(OPTIONAL_VARIABLES)}."
         )
     if initial_components is not None and not 1 <= initial_components <= 1000:
         raise ValueError(f"`initial_components` must be from 1 to 1,000, got {initial_components}.")
@@ -87,7 +90,8 @@ def fit(
     values = values[np.unique(sources)]
     scaling = scaling_for(values, standardize=standardize, untie=untie)
     if not scaling.kept.any():
-        raise ValueError("Every row is the same, so there is nothing to cluster.")
+        cause = "There is only one row" if len(sources) == 1 else "Every row is the same"
+        raise ValueError(f"{cause}, so there is nothing to cluster.")
     analysis = Analysis(
         table,
         sources,

@@ -10,6 +10,7 @@ from bnp_models.dpp.covariances import COVARIANCES
 from bnp_models.dpp.prior import Prior, resolve_prior
 from bnp_models.dpp.scaling import center_and_scale
 from bnp_models.inference.hyperparameters import learned_names
+from bnp_models.messages import did_you_mean
 
 # With fewer rows a column than this, the data cannot support a full covariance matrix.
 _ROWS_A_COLUMN = 4
@@ -92,7 +93,10 @@ def make_problem(
         )
         axes = np.eye(dimension) if axes is None else axes
     elif covariance not in COVARIANCES:
-        raise ValueError(f"Unknown covariance {covariance!r}. Use one of {', '.join(COVARIANCES)}.")
+        raise ValueError(
+            f"Unknown covariance {covariance!r}.{did_you_mean(covariance, COVARIANCES)} "
+            f"Use one of {', '.join(COVARIANCES)}."
+        )
     elif axes is not None and covariance != "shared_axes":
         raise ValueError("`axes` applies only to covariance='shared_axes'.")
     origin, scale = (

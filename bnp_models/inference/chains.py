@@ -15,6 +15,7 @@ from bnp_models.inference.chunks import Draws, Job, advance, computing, is_key, 
 from bnp_models.inference.execution import Batch, Execution, num_cores
 from bnp_models.inference.kernel import ChainKernel
 from bnp_models.inference.settings import Settings
+from bnp_models.memory import check_memory
 
 # A chunk has room for at most this many draws, and this many numbers in all.
 _MAX_CHUNK_DRAWS = 256
@@ -67,6 +68,8 @@ def _allocate(one_draw: Draws, settings: Settings, num_new: int) -> Draws:
             f"The draws would take {needed / 1e9:.1f} GB, past the limit of "
             f"{MAX_STORED_BYTES / 1e9:g} GB. Raise `thinning`, or lower `num_samples`."
         )
+    # Reporting and summarising the draws copies them.
+    check_memory("The draws", 2 * needed, "Raise `thinning`, or lower `num_samples`.")
     shape = settings.num_chains, num_new
     return jax.tree.map(lambda leaf: np.zeros(shape + leaf.shape, leaf.dtype), one_draw)
 

@@ -13,9 +13,6 @@ from bnp_models.storage import files
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    pass
-
 
 class Result(ABC):
     """A fitted model. `kind` names the subclass in saved files."""

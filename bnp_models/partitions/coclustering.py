@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bnp_models.memory import check_memory
 from bnp_models.partitions.draws import by_first_appearance, flat_draws, memberships, spaced
 
 # The matrix then takes 3.2 GB.
@@ -14,11 +15,13 @@ def coclustering(z: ArrayLike) -> NDArray[np.float64]:
     """The share of draws in which each pair of items is together. `z` has shape (..., items)."""
     draws = flat_draws(z)
     num_draws, num_items = draws.shape
+    advice = "Pass the draws of a subset of the rows to `bnp_models.partitions.coclustering`."
     if num_items > MAX_ITEMS:
         raise ValueError(
             f"A co-clustering matrix of {num_items:,} rows is past the limit of {MAX_ITEMS:,}. "
-            "Pass the draws of a subset of the rows to `bnp_models.partitions.coclustering`."
+            + advice
         )
+    check_memory(f"A co-clustering matrix of {num_items:,} rows", 12 * num_items**2, advice)
     together = np.zeros((num_items, num_items))
     batch = max(1, _CELLS_A_BATCH // (num_items * (int(draws.max()) + 1)))
     for start in range(0, num_draws, batch):

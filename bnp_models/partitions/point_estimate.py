@@ -5,13 +5,14 @@ so the search needs only the overlaps between its candidate and each draw, and n
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
+from bnp_models.messages import did_you_mean
 from bnp_models.partitions.draws import by_first_appearance, flat_draws, memberships, spaced
 
 Loss = Literal["vi", "binder"]
@@ -40,7 +41,9 @@ _TOLERANCE = 1e-12
 def cost_of_counts(loss: str, num_items: int) -> NDArray[np.float64]:
     """φ of 0 to `num_items` + 1."""
     if loss not in _COSTS:
-        raise ValueError(f"Unknown loss {loss!r}. Use 'vi' or 'binder'.")
+        raise ValueError(
+            f"Unknown loss {loss!r}.{did_you_mean(loss, ['vi', 'binder'])} Use 'vi' or 'binder'."
+        )
     return _COSTS[loss](np.arange(num_items + 2.0), num_items)
 
 
@@ -155,6 +158,11 @@ def _rebuild_clusters(search: _Search, rng: np.random.Generator) -> _Search:
     return search.descend()
 
 
+def _distinct(searches: Iterable[_Search]) -> list[Labels]:
+    partitions = (by_first_appearance(search.labels) for search in searches)
+    return list({labels.tobytes(): labels for labels in partitions}.values())
+
+
 def point_estimate(z: ArrayLike, loss: Loss = "vi") -> Labels:
     """A partition that minimises the expected loss, numbered in order of first appearance.
 
@@ -169,9 +177,10 @@ def point_estimate(z: ArrayLike, loss: Loss = "vi") -> Labels:
     full = _Objective(spaced(draws, affordable), loss)
     rng = np.random.default_rng(0)
     starts = [np.zeros(n, np.intp), *spaced(draws, _NUM_STARTS)]
-    finds = [_rebuild_clusters(_Search(rough, start).descend(), rng).labels for start in starts]
-    distinct = np.unique([by_first_appearance(labels) for labels in finds], axis=0)
-    finalists = sorted(distinct, key=full)[:_NUM_FINALISTS]
+    # Most starts descend to the same few partitions, each of which needs rebuilding only once.
+    minima = _distinct(_Search(rough, start).descend() for start in starts)
+    finds = _distinct(_rebuild_clusters(_Search(rough, labels), rng) for labels in minima)
+    finalists = sorted(finds, key=full)[:_NUM_FINALISTS]
     refined = (_Search(full, labels).descend() for labels in finalists)
     return by_first_appearance(min(refined, key=_Search.loss).labels)
 

@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bnp_models.inference.hyperparameters import Hyperparameter
+from bnp_models.messages import did_you_mean
 from bnp_models.numerics import as_float, log_beta_ratio, log_rising
 from bnp_models.pytrees import register_attributes
 
@@ -194,7 +195,8 @@ def family_named(family: str | type[Family]) -> type[Family]:
     if isinstance(family, str) and family in FAMILIES:
         return FAMILIES[family]
     raise ValueError(
-        f"Unknown family {family!r}. Use one of {', '.join(FAMILIES)}, or a subclass of Family."
+        f"Unknown family {family!r}.{did_you_mean(family, FAMILIES)} "
+        f"Use one of {', '.join(FAMILIES)}, or a subclass of Family."
     )
 
 

@@ -19,6 +19,7 @@ def fit(
     *,
     groups: Any = None,
     family: str | type[Family] | None = None,
+    missing: str | None = None,
     prior: Prior | None = None,
     unseen: bool = True,
     num_warmup: int | None = None,
@@ -41,6 +42,8 @@ def fit(
             subject. False for a single group.
         family: "bernoulli", "poisson", "negative_binomial" or a subclass of `Family`. By default
             Bernoulli for a table of zeros and ones, and otherwise negative binomial.
+        missing: "absent" reads missing cells as 0, and "drop" leaves out their subjects. By
+            default they are refused.
         prior: The hyperparameters, each fixed or learned.
         unseen: False for the naive model, which takes the observed traits to be all there are.
         num_warmup: Iterations to discard in each chain. By default a fifth of the default
@@ -63,7 +66,7 @@ def fit(
         >>> fit.labels.shape
         (18,)
     """
-    data = check_data(counts, groups, family)
+    data = check_data(counts, groups, family, missing)
     resolved = resolve_prior(
         prior, data.family, int(data.seen.sum()), unseen=unseen, learn_groups=groups is None
     )
