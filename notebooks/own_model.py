@@ -60,14 +60,11 @@ def richness_model(elevation, surveys):
     a = numpyro.sample("a", dist.LogNormal(0, 1))
     b = numpyro.sample("b", dist.LogNormal(0, 1))
 
-    def site(inputs):
-        a, b, rate, table = inputs
+    def site(rate, table):
         law = TraitAllocation(Bernoulli(a=a, b=b), rate, one_group, WIDTH)
         return law.log_prob(table), law.unseen_rate()
 
-    parameters = jnp.broadcast_arrays(a, b, jnp.exp(intercept + slope * elevation))
-    # `log_prob` skips its empty groups under `lax.map`, but not under `vmap`.
-    log_probs, unseen_rates = jax.lax.map(site, (*parameters, surveys))
+    log_probs, unseen_rates = jax.vmap(site)(jnp.exp(intercept + slope * elevation), surveys)
     numpyro.factor("surveys", log_probs.sum())
     numpyro.deterministic("unseen_rate", unseen_rates)
 

@@ -95,7 +95,7 @@ def check_hyperparameter(
             )
     elif np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
         raise ValueError(f"`{name}` must be a number or a NumPyro distribution, got {value!r}.")
-    elif not (low < value < high or (may_equal_low and value == low)):
+    elif not (low < float(value) < high or (may_equal_low and float(value) == low)):
         raise ValueError(f"`{name}` must lie in {domain}, got {value}.")
 
 

@@ -28,23 +28,30 @@ def log_trait_count_factor(rate: Array, num_seen: Array, log_p0: Array) -> Array
     return num_seen * jnp.log(rate) - log_rising(1.0, num_seen) + rate * jnp.expm1(log_p0)
 
 
-def _observed_terms(counts: Array, family: Family, groups: Array) -> tuple[Array, Array, Array]:
+def _observed_terms(
+    counts: Array, family: Family, groups: Array, num_groups: int | None
+) -> tuple[Array, Array, Array]:
     """The observed traits' summed log marginals, their number, and log P0."""
     counts, groups = as_float(counts), compact_labels(groups)
     valid = jnp.all((counts >= 0) & (counts <= family.max_count) & (counts % 1 == 0))
     seen = jnp.any(counts > 0, axis=0)
-    totals = jax.ops.segment_sum(counts, groups, len(groups))
-    sizes = as_float(jnp.bincount(groups, length=len(groups)))
+    totals = jax.ops.segment_sum(counts, groups, num_groups or len(groups))
+    sizes = as_float(jnp.bincount(groups, length=len(totals)))
 
     def group_terms(totals: Array, size: Array) -> Array:
         marginals = family.log_marginal(jnp.append(totals, 0.0), size)
         return jnp.stack([jnp.where(seen, marginals[:-1], 0.0).sum(), marginals[-1]])
 
-    # There is a slot for every subject, and most are empty.
-    marginals, log_p0 = lax.map(
-        lambda group: lax.cond(group[1] > 0, group_terms, lambda *_: jnp.zeros(2), *group),
-        (totals, sizes),
-    ).sum(axis=0)
+    def unless_empty(group: tuple[Array, Array]) -> Array:
+        return lax.cond(group[1] > 0, group_terms, lambda *_: jnp.zeros(2), *group)
+
+    # Traced labels need a slot for every subject, and most of those are empty.
+    each = (
+        jax.vmap(group_terms)(totals, sizes)
+        if num_groups
+        else lax.map(unless_empty, (totals, sizes))
+    )
+    marginals, log_p0 = each.sum(axis=0)
     total = jnp.where(valid, marginals + family.log_base(counts).sum(), -jnp.inf)
     return total, as_float(seen.sum()), log_p0
 
@@ -54,6 +61,7 @@ class _CountTable(Distribution):
 
     support = constraints.independent(constraints.nonnegative_integer, 2)
     pytree_data_fields: tuple[str, ...] = ("family", "groups")
+    pytree_aux_fields: tuple[str, ...] = ("num_groups",)
     groups: Any
 
     def __init__(self, family: Family, groups: Any, num_columns: int) -> None:
@@ -62,6 +70,7 @@ class _CountTable(Distribution):
         self.family, self.groups = family, groups if is_traced(groups) else np.asarray(groups)
         if self.groups.ndim != 1:
             raise ValueError(f"`groups` must hold one label a subject, got {self.groups.shape}.")
+        self.num_groups = None if is_traced(groups) else len(np.unique(self.groups))
         super().__init__(event_shape=(len(self.groups), num_columns))
 
     def _draw(self, key: Array) -> Array:
@@ -133,7 +142,9 @@ class TraitAllocation(_CountTable):
         return observed_traits(key, self.family, self.rate, self.groups, self.event_shape[1])
 
     def _log_density(self, counts: Array) -> Array:
-        marginals, num_seen, log_p0 = _observed_terms(counts, self.family, self.groups)
+        marginals, num_seen, log_p0 = _observed_terms(
+            counts, self.family, self.groups, self.num_groups
+        )
         return marginals + log_trait_count_factor(as_float(self.rate), num_seen, log_p0)
 
 
@@ -159,6 +170,8 @@ class LatentClass(_CountTable):
         return latent_traits(key, self.family, self.groups, self.num_traits, self.event_shape[1])
 
     def _log_density(self, counts: Array) -> Array:
-        marginals, num_seen, log_p0 = _observed_terms(counts, self.family, self.groups)
+        marginals, num_seen, log_p0 = _observed_terms(
+            counts, self.family, self.groups, self.num_groups
+        )
         num_missed = as_float(self.num_traits) - num_seen
         return jnp.where(num_missed >= 0, marginals + num_missed * log_p0, -jnp.inf)

@@ -20,7 +20,6 @@ from bnp_models.plotting.heatmap import Rows, arrange, heatmap
 from bnp_models.plotting.page import page
 from bnp_models.traits import answers
 from bnp_models.traits.answers import networks
-from bnp_models.traits.answers.draws import condition
 from bnp_models.traits.data import TraitData, check_data
 
 if TYPE_CHECKING:
@@ -80,17 +79,6 @@ def _draw_pairs(ax: Axes | None, pairs: Any, rows: Rows, label: str, top: float 
     return heatmap(ax, np.where(np.eye(len(pairs)), np.nan, pairs), rows, label, top=top)
 
 
-def _expected_pairs(fit: TraitFit, rows: Rows, blocks: Any) -> np.ndarray:
-    """A matrix of `answers` for the shown rows alone, still conditioned on every subject."""
-    draws, total = condition(fit), np.zeros((len(rows.positions),) * 2)
-    draws = draws.thinned(networks._MAX_DRAWS, draws.width**2 * draws.num_traits + draws.z.shape[1])
-    for batch in draws.batches(len(total)):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pairs = np.array([between for between, _ in blocks(batch)])
-        total += networks._sum_over_draws(pairs, batch.z[:, rows.positions])
-    return total / len(draws)
-
-
 def adjacency(
     fit: TraitFit, ax: Axes | None = None, *, side: Any = None, top: float | None = None
 ) -> Axes:
@@ -106,14 +94,14 @@ def co_occurrence(
 ) -> Axes:
     """The posterior expectation of what `adjacency` shows."""
     rows = arrange(fit.label_table(), side, "subjects")
-    pairs = _expected_pairs(fit, rows, networks._expected_products)
+    pairs = networks.by_subject(fit, networks.expected_products, rows.positions).to_numpy(copy=True)
     return _draw_pairs(ax, pairs, rows, "expected co-occurrence", top)
 
 
 def meeting_probability(fit: TraitFit, ax: Axes | None = None, *, side: Any = None) -> Axes:
     """The posterior probability that two subjects share a trait."""
     rows = arrange(fit.label_table(), side, "subjects")
-    pairs = _expected_pairs(fit, rows, networks._meeting_chances)
+    pairs = networks.by_subject(fit, networks.meeting_chances, rows.positions).to_numpy(copy=True)
     return _draw_pairs(ax, pairs, rows, "P(share a trait)", 1)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ _MAX_DRAWS = 2000
 _Blocks = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
-def _expected_products(draws: Conditioned) -> _Blocks:
+def expected_products(draws: Conditioned) -> _Blocks:
     moments = draws.by_trait(count_moments)
     for (mean, product, square), unseen in zip(
         np.moveaxis(moments, -1, 0), draws.unseen_rate, strict=True
@@ -35,7 +35,7 @@ def _expected_products(draws: Conditioned) -> _Blocks:
         yield pairs, times @ square
 
 
-def _meeting_chances(draws: Conditioned) -> _Blocks:
+def meeting_chances(draws: Conditioned) -> _Blocks:
     shown = -np.expm1(draws.by_trait(log_miss, 1))
     shown_by_two = np.clip(2 * shown + np.expm1(draws.by_trait(log_miss, 2)), 0, 1)
 
@@ -59,8 +59,11 @@ def _sum_over_draws(pairs: np.ndarray, z: np.ndarray) -> np.ndarray:
     return rows @ np.eye(pairs.shape[1])[z.T].reshape(z.shape[1], -1).T
 
 
-def _by_subject(fit: TraitFit, blocks: Callable[[Conditioned], _Blocks]) -> pd.DataFrame:
-    subjects = fit.data.subjects
+def by_subject(
+    fit: TraitFit, blocks: Callable[[Conditioned], _Blocks], rows: Any = slice(None)
+) -> pd.DataFrame:
+    """For the subjects at `rows`, conditioned on all of them."""
+    subjects = fit.data.subjects[rows]
     if len(subjects) > MAX_SUBJECTS:
         raise ValueError(
             f"A matrix of {len(subjects):,} subjects by subjects is past the limit of "
@@ -69,14 +72,15 @@ def _by_subject(fit: TraitFit, blocks: Callable[[Conditioned], _Blocks]) -> pd.D
     check_memory("The matrix", 24 * len(subjects) ** 2, "`shared_traits` compares groups instead.")
     draws = condition(fit)
     product_cost = draws.learned * len(subjects) ** 2 / 100
-    draws = draws.thinned(_MAX_DRAWS, draws.width * (draws.width * draws.num_traits + product_cost))
+    cost = draws.width * (draws.width * draws.num_traits + product_cost) + draws.z.shape[1]
+    draws = draws.thinned(_MAX_DRAWS, cost)
     # Subjects who are together in every draw have the same row.
-    _, first, kind = np.unique(draws.z, axis=1, return_index=True, return_inverse=True)
+    _, first, kind = np.unique(draws.z[:, rows], axis=1, return_index=True, return_inverse=True)
     between, own = np.zeros((len(first), len(first))), np.zeros(len(first))
     for batch in draws.batches(len(first)):
         with np.errstate(divide="ignore", invalid="ignore"):
             pairs, singles = map(np.array, zip(*blocks(batch), strict=True))
-        z = batch.z[:, first]
+        z = batch.z[:, rows][:, first]
         between += _sum_over_draws(pairs, z) / len(draws)
         own += np.take_along_axis(singles, z, axis=1).sum(axis=0) / len(draws)
     kind = kind.ravel()
@@ -92,7 +96,7 @@ def co_occurrence(fit: TraitFit) -> pd.DataFrame:
     the diagonal the number that one is expected to show. A negative binomial's moments can be
     infinite. Those cells are `inf`, with a warning.
     """
-    matrix = _by_subject(fit, _expected_products)
+    matrix = by_subject(fit, expected_products)
     if infinite := np.isinf(matrix.to_numpy()).sum():
         warnings.warn(
             f"{infinite:,} expected products are infinite, since the counts of some small groups "
@@ -108,4 +112,4 @@ def meeting_probability(fit: TraitFit) -> pd.DataFrame:
 
     The diagonal is the chance that a subject shows any trait.
     """
-    return _by_subject(fit, _meeting_chances)
+    return by_subject(fit, meeting_chances)
