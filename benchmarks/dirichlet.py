@@ -28,8 +28,7 @@ from benchmarks.harness import Checks, data_path, run_parts, wall_seconds, warm_
 from bnp_models import dirichlet
 from bnp_models.dirichlet import em as our_em
 from bnp_models.dirichlet.data import check_data
-from bnp_models.dirichlet.features import features_of
-from bnp_models.dirichlet.mixture_fitting import make_problem
+from bnp_models.dirichlet.em_runs import make_problem
 from bnp_models.dirichlet.penalties import make_penalty
 
 _DMN = """suppressMessages(library(DirichletMultinomial))
@@ -87,13 +86,14 @@ def em() -> Checks:
     data = check_data(x)
     with jax.enable_x64(True):
         penalty = make_penalty(data.table.column_names, 0.0, None, None)
-        problem = make_problem(data, features_of(data), penalty)
+        problem = make_problem(data)
         truth = np.arange(len(problem.weights)) // 20_000 == np.arange(5)[:, None]
-        state = our_em.run(problem, our_em.begin(problem, 0.1 + 0.5 * truth, np.ones(10)), 0.0, 1)
+        assigned = our_em.assign(problem, 0.1 + 0.5 * truth, np.ones(10))
+        state = our_em.run(problem, penalty, our_em.begin(assigned, np.ones(10)), 0.0, 1)
 
     def ours() -> np.ndarray:
         with jax.enable_x64(True):
-            return np.asarray(our_em.run(problem, state, 0.0, 2).alpha)
+            return np.asarray(our_em.run(problem, penalty, state, 0.0, 2).alpha)
 
     components = [mixle.DirichletDistribution(alpha) for alpha in np.asarray(state.alpha)]
     mixture = mixle.MixtureDistribution(components, np.exp(state.log_weights))

@@ -21,7 +21,6 @@ class Problem(NamedTuple):
     """
 
     likelihood: Likelihood
-    penalty: Penalty
     dense: Array
     rows: Array
     features: Array
@@ -54,6 +53,14 @@ class State(NamedTuple):
         return jnp.abs(last) / (1 - ratio)
 
 
+class Expected(NamedTuple):
+    """An E step's sums over rows, so those of a table's partitions add up."""
+
+    sums: Array
+    sizes: Array
+    log_likelihood: Array
+
+
 def _gather(problem: Problem, memberships: Array, num_features: int) -> tuple[Array, Array]:
     weighted = memberships * problem.weights
     spread = weighted.T[problem.rows]
@@ -61,7 +68,8 @@ def _gather(problem: Problem, memberships: Array, num_features: int) -> tuple[Ar
     return jnp.hstack([weighted @ problem.dense.T, indicated.T]), weighted.sum(axis=1)
 
 
-def _expect(problem: Problem, log_weights: Array, alpha: Array) -> tuple[Array, Array, Array]:
+@jax.jit
+def expect(problem: Problem, log_weights: Array, alpha: Array) -> Expected:
     terms, split = jax.vmap(problem.likelihood.terms)(alpha), len(problem.dense)
     logits = log_weights[:, None] + terms[:, :split] @ problem.dense
     if len(problem.rows):
@@ -70,44 +78,63 @@ def _expect(problem: Problem, log_weights: Array, alpha: Array) -> tuple[Array, 
     top = logits.max(axis=0)
     odds = jnp.exp(logits - top)
     total = odds.sum(axis=0)
-    prior = jax.vmap(log_penalty, (0, None))(alpha, problem.penalty).sum()
-    objective = problem.weights @ (top + jnp.log(total)) + prior
-    return *_gather(problem, odds / total, terms.shape[1]), objective
+    log_likelihood = problem.weights @ (top + jnp.log(total))
+    return Expected(*_gather(problem, odds / total, terms.shape[1]), log_likelihood)
 
 
-def step(problem: Problem, state: State) -> State:
-    """An M step, then an E step."""
+@jax.jit
+def assign(problem: Problem, memberships: Array, alpha: Array) -> Expected:
+    """In place of a first E step, from components by rows. `alpha` gives only its shape."""
+    num_features = len(jax.eval_shape(problem.likelihood.terms, alpha))
+    return Expected(*_gather(problem, memberships, num_features), jnp.full((), -jnp.inf, float))
+
+
+@jax.jit
+def begin(assigned: Expected, alpha: Array) -> State:
+    """Every component's first M step starts at `alpha`."""
+    sums, sizes, objective = assigned
+    alphas, gains = jnp.tile(alpha, (len(sizes), 1)), jnp.full(2, jnp.inf, alpha.dtype)
+    return State(jnp.zeros_like(sizes), alphas, sums, sizes, objective, gains, jnp.int32(0))
+
+
+@jax.jit
+def maximize(likelihood: Likelihood, penalty: Penalty, state: State) -> State:
+    """The next weights and alphas. `complete` brings the rest of the state up to date."""
     # One Newton step an iteration converges as fast as a full M step (Lange 1995). A full one is
     # worth its cost at the start, and where it is cheap beside the E step.
-    full = isinstance(problem.likelihood, Complete) | (state.iterations == 0)
+    full = isinstance(likelihood, Complete) | (state.iterations == 0)
 
-    def maximize(component: tuple[Array, Array]) -> Array:
-        objective = Objective(problem.likelihood, component[0], problem.penalty)
+    def one(component: tuple[Array, Array]) -> Array:
+        objective = Objective(likelihood, component[0], penalty)
         return ascend(objective, component[1], jnp.where(full, _FULL_ASCENT, 1)).alpha
 
-    alpha = lax.map(maximize, (state.sums, state.alpha))
-    log_weights = jnp.log(state.sizes / state.sizes.sum())
-    sums, sizes, objective = _expect(problem, log_weights, alpha)
+    alpha = lax.map(one, (state.sums, state.alpha))
+    return state._replace(log_weights=jnp.log(state.sizes / state.sizes.sum()), alpha=alpha)
+
+
+@jax.jit
+def complete(penalty: Penalty, state: State, expected: Expected) -> State:
+    sums, sizes, log_likelihood = expected
+    objective = log_likelihood + jax.vmap(log_penalty, (0, None))(state.alpha, penalty).sum()
     gains = jnp.array([objective - state.objective, state.gains[0]])
-    return State(log_weights, alpha, sums, sizes, objective, gains, state.iterations + 1)
+    return State(*state[:2], sums, sizes, objective, gains, state.iterations + 1)
 
 
 @jax.jit
-def begin(problem: Problem, memberships: Array, alpha: Array) -> State:
-    """From components by rows, and one alpha for every first M step to start at."""
-    num_features = len(jax.eval_shape(problem.likelihood.terms, alpha))
-    sums, sizes = _gather(problem, memberships, num_features)
-    unknown = jnp.full(2, jnp.inf, alpha.dtype)
-    alphas = jnp.tile(alpha, (len(sizes), 1))
-    return State(jnp.zeros_like(sizes), alphas, sums, sizes, -unknown[0], unknown, jnp.int32(0))
+def unfinished(state: State, tolerance: Array, max_iterations: Array) -> Array:
+    """Until the objective is within `tolerance` of its limit, or a component collapses."""
+    bounded = state.alpha.sum(axis=1).max() <= MAX_TOTAL
+    return (state.remaining > tolerance) & (state.iterations < max_iterations) & bounded
 
 
 @jax.jit
-def run(problem: Problem, state: State, tolerance: Array, max_iterations: Array) -> State:
-    """Iterate until the objective is within `tolerance` of its limit, or a component collapses."""
+def run(
+    problem: Problem, penalty: Penalty, state: State, tolerance: Array, max_iterations: Array
+) -> State:
+    """Iterate on rows that are in memory."""
 
-    def unfinished(state: State) -> Array:
-        bounded = state.alpha.sum(axis=1).max() <= MAX_TOTAL
-        return (state.remaining > tolerance) & (state.iterations < max_iterations) & bounded
+    def step(state: State) -> State:
+        state = maximize(problem.likelihood, penalty, state)
+        return complete(penalty, state, expect(problem, state.log_weights, state.alpha))
 
-    return lax.while_loop(unfinished, lambda state: step(problem, state), state)
+    return lax.while_loop(lambda state: unfinished(state, tolerance, max_iterations), step, state)

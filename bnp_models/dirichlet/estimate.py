@@ -12,6 +12,7 @@ from bnp_models.dirichlet import plots
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.distributions import Dirichlet
+from bnp_models.dirichlet.outline import tally_of
 from bnp_models.dirichlet.penalties import describe_penalty
 from bnp_models.dirichlet.records import fields_from, fields_of
 from bnp_models.inference.result import Result
@@ -28,7 +29,7 @@ def data_facts(data: Compositions, model: str = "{}") -> dict[str, Any]:
     }
     if reading.allows_zeros and not reading.counts:
         meaning = "absent" if reading.absent else "below the detection limit"
-        facts["zeros"] = f"{np.sum(~data.present)}, {meaning}"
+        facts["zeros"] = f"{tally_of(data).zeros.sum():.0f}, {meaning}"
     if data.group_names is not None:
         facts["groups"] = [str(name) for name in data.group_names]
     return facts

@@ -10,12 +10,14 @@ import numpy as np
 from jax import Array
 
 from bnp_models.dirichlet.ascent import MAX_TOTAL, PINNED, Objective, Penalty, ascend
-from bnp_models.dirichlet.data import Compositions, check_data
+from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.estimate import Estimate
 from bnp_models.dirichlet.family import fisher_information
-from bnp_models.dirichlet.features import Sums, sums_of
+from bnp_models.dirichlet.features import Sums
 from bnp_models.dirichlet.likelihoods import Complete, Likelihood
+from bnp_models.dirichlet.outline import tally_of
 from bnp_models.dirichlet.penalties import is_flat, make_penalty
+from bnp_models.dirichlet.reduction import read
 from bnp_models.dirichlet.solvers import check_method, solve
 from bnp_models.dirichlet.statistics import Statistics
 from bnp_models.tables import name_at
@@ -43,7 +45,8 @@ def fit(
     """Estimate alpha by maximum likelihood, with standard errors.
 
     Args:
-        proportions: Rows by parts. Rows sum to 1 or to 100, give or take rounding.
+        proportions: Rows by parts. Rows sum to 1 or to 100, give or take rounding. A Dask
+            array or DataFrame is reduced over its partitions, in one pass.
         weights: How many times each row counts, as numbers or a column's name.
         method: "newton", "mpe" or "fixed_point". Zeros, counts and `prior` need "newton".
         groups: A column's name or one label a row, for an estimate of each group.
@@ -64,7 +67,7 @@ def fit(
         [6.1, 11.6, 13.9]
     """
     check_method(method)
-    data = check_data(
+    data, sums, _ = read(
         proportions,
         weights=weights,
         groups=groups,
@@ -76,7 +79,7 @@ def fit(
         log=log,
     )
     penalty = make_penalty(data.table.column_names, pseudo_count, prior_alpha, prior)
-    result = estimate(data, sums_of(data), penalty, method)
+    result = estimate(data, sums, penalty, method)
     if not np.all(result.converged):
         warnings.warn(result.verdict, RuntimeWarning, stacklevel=2)
     return result
@@ -142,9 +145,7 @@ def refuse_identical_rows(data: Compositions, sums: np.ndarray, remedy: str = _R
 
 
 def _refuse_no_spread(data: Compositions, group: int, remedy: str = _REMEDY) -> None:
-    members = data.row_weights > 0
-    num_rows = np.sum(members if data.groups is None else members & (data.groups == group))
-    where = data.of_group(group)
+    num_rows, where = tally_of(data).members[group], data.of_group(group)
     if num_rows < 2:
         cause = f"There is {'only one row' if num_rows else 'no row with any weight'}{where}"
     elif data.reading.counts:
@@ -159,14 +160,12 @@ def _refuse_no_spread(data: Compositions, group: int, remedy: str = _REMEDY) -> 
 
 def start_for(data: Compositions, penalty: Penalty) -> np.ndarray:
     """Groups by parts. Without a prior, a part that a group never shows is pinned at 0."""
-    present = data.present
-    shares = data.sum_by_group(data.proportions)
-    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
-    start = present.shape[1] * shares + 0.01
+    tally = tally_of(data)
+    shares = tally.shares / np.maximum(tally.shares.sum(axis=1, keepdims=True), 1e-300)
+    start = shares.shape[1] * shares + 0.01
     if not is_flat(penalty):
         return start
-    shown = data.sum_by_group(present) > 0
-    compared = data.sum_by_group(present & (present.sum(axis=1, keepdims=True) > 1)) > 0
+    shown, compared = tally.shown > 0, tally.compared > 0
     for group in np.flatnonzero(~compared.any(axis=1))[:1]:
         raise ValueError(
             f"No row{data.of_group(group)} has two parts above zero, so there is no estimate. "

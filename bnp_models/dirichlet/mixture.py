@@ -1,7 +1,8 @@
 """A fitted mixture of Dirichlets or of Dirichlet-multinomials, and a comparison of several."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,11 @@ from scipy.special import gammaln, logsumexp, softmax
 
 from bnp_models.dirichlet import plots
 from bnp_models.dirichlet.ascent import Penalty
-from bnp_models.dirichlet.data import Compositions, check_data
+from bnp_models.dirichlet.data import Compositions, Reading, check_data
 from bnp_models.dirichlet.estimate import data_facts
 from bnp_models.dirichlet.features import features_of
+from bnp_models.dirichlet.outline import Outline
+from bnp_models.dirichlet.partitioned import Partitions, is_dask
 from bnp_models.dirichlet.penalties import describe_penalty
 from bnp_models.dirichlet.records import fields_from, fields_of
 from bnp_models.inference.result import Result
@@ -21,6 +24,28 @@ from bnp_models.inference.summary import Summary
 from bnp_models.messages import did_you_mean
 from bnp_models.side_columns import take_columns
 from bnp_models.tables import match_columns
+
+
+def _log_joint(weights: np.ndarray, alpha: np.ndarray, data: Compositions) -> np.ndarray:
+    return np.log(weights) + features_of(data).log_likelihoods(alpha)
+
+
+def _scores(weights: np.ndarray, alpha: np.ndarray, data: Compositions) -> np.ndarray:
+    joint = _log_joint(weights, alpha, data)
+    sizes = np.bincount(joint.argmax(axis=1), minlength=len(weights))
+    return np.append(data.row_weights @ logsumexp(joint, axis=1), sizes)
+
+
+def _check_new_rows(
+    parts: pd.Index, reading: Reading, limits: np.ndarray | None, new_rows: Any, totals: Any
+) -> Compositions:
+    rows, (totals,) = take_columns(new_rows, totals=totals)
+    rows = match_columns(rows, parts)
+    if limits is None:
+        return check_data(rows, totals=totals, **asdict(reading))
+    # The limits are the fitted proportions, whatever the units of these rows.
+    data = check_data(rows, absent=True, normalize=reading.normalize)
+    return replace(data, reading=reading, limits=limits)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,6 +59,7 @@ class Mixture(Result):
         log_determinant: Of the information about log alpha, with the memberships held fixed.
         converged: Whether the objective is within 1e-9 a row of its limit.
         iterations: Of the start that was kept.
+        scores: For a Dask table, the log likelihood and then each cluster's number of rows.
     """
 
     weights: np.ndarray
@@ -44,6 +70,7 @@ class Mixture(Result):
     iterations: int
     data: Compositions
     penalty: Penalty
+    scores: np.ndarray | None = None
     kind = "dirichlet mixture"
     plot = plots.overview
 
@@ -54,12 +81,25 @@ class Mixture(Result):
     def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
         return cls(**fields_from(record))
 
-    def _log_joint(self, data: Compositions) -> np.ndarray:
-        return np.log(self.weights) + features_of(data).log_likelihoods(self.alpha)
+    def _of_rows(self, function: Callable[..., np.ndarray]) -> Callable[[Compositions], Any]:
+        """It holds only the parameters, so it can go to a worker."""
+        return partial(function, self.weights, self.alpha)
 
     @cached_property
     def _fitted_log_joint(self) -> np.ndarray:
-        return self._log_joint(self.data)
+        if isinstance(self.data, Outline):
+            self.data.refuse_rows()
+        return self._of_rows(_log_joint)(self.data)
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self._of_rows(_scores)(self.data) if self.scores is None else self.scores
+
+    def _scored_on(self, partitions: Partitions) -> Self:
+        """With the figures that a summary needs of the rows."""
+        return replace(
+            self, scores=partitions.reduce(self._of_rows(_scores), partial(np.sum, axis=0))
+        )
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -78,7 +118,7 @@ class Mixture(Result):
 
     @property
     def log_likelihood(self) -> float:
-        return float(self.data.row_weights @ logsumexp(self._fitted_log_joint, axis=1))
+        return float(self._scores[0])
 
     @property
     def _num_parameters(self) -> int:
@@ -90,7 +130,7 @@ class Mixture(Result):
 
     @property
     def bic(self) -> float:
-        return self._num_parameters * np.log(self.data.row_weights.sum()) - 2 * self.log_likelihood
+        return self._num_parameters * np.log(self.data.group_weights[0]) - 2 * self.log_likelihood
 
     @property
     def log_evidence(self) -> float:
@@ -100,27 +140,39 @@ class Mixture(Result):
             return np.nan
         count = len(self.weights)
         normalizer = count * np.sum(shape * np.log(rate) - gammaln(shape)) + gammaln(count)
-        of_weights = (count - 1) * np.log(self.data.row_weights.sum()) - np.log(self.weights).sum()
+        of_weights = (count - 1) * np.log(self.data.group_weights[0]) - np.log(self.weights).sum()
         volume = self._num_parameters * np.log(2 * np.pi) - self.log_determinant - of_weights
         return float(self.objective + normalizer + volume / 2)
 
-    def _new_log_joint(self, new_rows: Any, totals: Any) -> np.ndarray:
-        rows, (totals,) = take_columns(new_rows, totals=totals)
-        if totals is not None and not self.data.reading.counts:
+    def _for_new_rows(self, function: Callable[..., np.ndarray], new_rows: Any, totals: Any) -> Any:
+        """`function` takes the log joint densities, and the axis of the components."""
+        data, log_joint = self.data, self._of_rows(_log_joint)
+        if totals is not None and not data.reading.counts:
             raise ValueError("`totals` is for a mixture that was fitted to counts.")
-        rows = match_columns(rows, self.data.table.column_names)
-        return self._log_joint(check_data(rows, totals=totals, **asdict(self.data.reading)))
+        check = partial(_check_new_rows, data.table.column_names, data.reading, data.limits)
+
+        def answer(rows: Compositions) -> np.ndarray:
+            return function(log_joint(rows), axis=1)
+
+        if not is_dask(new_rows):
+            return answer(check(new_rows, totals))
+        partitions = Partitions(new_rows, check, totals=totals)
+        partitions.survey(lambda _: 0, sum)
+        return partitions.to_array(answer, function(self.weights[None], axis=1)[:0])
 
     def predict_proba(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
-        """New rows by components. They are read as the fitted rows were."""
-        return softmax(self._new_log_joint(new_rows, totals), axis=1)
+        """New rows by components. They are read as the fitted rows were.
+
+        A Dask table is checked at once, and gives a lazy Dask array with its partitions.
+        """
+        return self._for_new_rows(softmax, new_rows, totals)
 
     def predict(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
         """Each new row's most probable component."""
-        return self._new_log_joint(new_rows, totals).argmax(axis=1)
+        return self._for_new_rows(np.argmax, new_rows, totals)
 
     def log_density(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
-        return logsumexp(self._new_log_joint(new_rows, totals), axis=1)
+        return self._for_new_rows(logsumexp, new_rows, totals)
 
     @property
     def verdict(self) -> str:
@@ -137,8 +189,7 @@ class Mixture(Result):
             "log_likelihood": self.log_likelihood,
             "bic": float(self.bic),
         }
-        sizes = np.bincount(self.labels, minlength=len(self.weights))
-        rows = np.vstack([self.weights, sizes, self.alpha.sum(axis=1), self.alpha.T])
+        rows = np.vstack([self.weights, self._scores[1:], self.alpha.sum(axis=1), self.alpha.T])
         names = [
             "weight",
             "rows",

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -10,12 +9,16 @@ import numpy as np
 
 from bnp_models.dirichlet import em
 from bnp_models.dirichlet.ascent import MAX_TOTAL, Objective, Penalty
-from bnp_models.dirichlet.data import Compositions, check_data
-from bnp_models.dirichlet.features import Features, features_of, room_for, sums_of
+from bnp_models.dirichlet.data import Compositions
+from bnp_models.dirichlet.em_runs import InMemory, OverPartitions, Runs
+from bnp_models.dirichlet.features import Sums
 from bnp_models.dirichlet.fitting import refuse_identical_rows, start_for
+from bnp_models.dirichlet.likelihoods import Likelihood
 from bnp_models.dirichlet.mixture import Mixture, MixtureComparison
+from bnp_models.dirichlet.outline import tally_of
 from bnp_models.dirichlet.penalties import WEAK_PRIOR, is_flat, make_penalty
-from bnp_models.inference.execution import num_cores
+from bnp_models.dirichlet.reduction import read
+from bnp_models.dirichlet.starts import plan_starts
 from bnp_models.inference.settings import check_whole_number
 
 # Without a prior, a component can raise the likelihood without bound by closing in on a few rows.
@@ -44,7 +47,7 @@ def fit_mixture(
     """Cluster rows by EM, and keep the best of several starts.
 
     Args:
-        data: Rows by parts.
+        data: Rows by parts. A Dask array or DataFrame is read once an iteration.
         num_components: How many clusters to fit.
         restarts: The number of starts.
         max_iterations: The most EM iterations of any start.
@@ -58,14 +61,24 @@ def fit_mixture(
         check_whole_number(name, value, 1, 10_000)
     check_whole_number("max_iterations", max_iterations, 1)
     check_whole_number("seed", seed, 0, 2**63 - 1)
-    checked = check_data(data, groups=None, **options)
+    if options.get("groups") is not None:
+        raise ValueError("A mixture learns its groups. For known `groups`, use `dirichlet.fit`.")
+    checked, sums, partitions = read(data, **options)
     if prior is None and checked.reading.allows_zeros:
         # A component that lacks a part would otherwise rule out every row that has it.
         prior = WEAK_PRIOR
     penalty = make_penalty(checked.table.column_names, pseudo_count, prior_alpha, prior)
     if is_flat(penalty):
-        refuse_identical_rows(checked, sums_of(checked).features)
-    mixture = _search(checked, penalty, num_components, restarts, max_iterations, seed)
+        refuse_identical_rows(checked, sums.features)
+    runs: Runs = (
+        InMemory(checked, penalty)
+        if partitions is None
+        else OverPartitions(partitions, sums.likelihood, penalty)
+    )
+    end = _search(checked, runs, num_components, restarts, max_iterations, seed)
+    mixture = _result(checked, sums, runs, end)
+    if partitions is not None:
+        mixture = mixture._scored_on(partitions)
     if not mixture.converged:
         warnings.warn(mixture.verdict, RuntimeWarning, stacklevel=2)
     return mixture
@@ -78,6 +91,11 @@ def compare_mixtures(
 
     A number for which every start collapses is listed without figures.
     """
+    if not isinstance(num_components, Iterable):
+        raise ValueError(
+            f"`num_components` must list the numbers to compare, as [1, 2, 3] does; "
+            f"got {num_components!r}."
+        )
     fits: dict[int, Mixture | None] = {}
     for count in sorted(set(num_components)):
         try:
@@ -89,73 +107,24 @@ def compare_mixtures(
     return MixtureComparison(fits)
 
 
-def make_problem(data: Compositions, features: Features, penalty: Penalty) -> em.Problem:
-    num_rows = len(features.dense)
-    spare = room_for(num_rows + 1, 256) - num_rows
-    rows, columns = features.indicators.nonzero()
-    padding = 0, (room_for(len(rows), 256) - len(rows) if len(rows) else 0)
-    problem = em.Problem(
-        features.likelihood,
-        penalty,
-        jax.numpy.asarray(np.pad(features.dense.T, ((0, 0), (0, spare)))),
-        jax.numpy.asarray(np.pad(rows, padding, constant_values=num_rows)),
-        jax.numpy.asarray(np.pad(columns, padding)),
-        jax.numpy.asarray(np.pad(data.row_weights, (0, spare))),
-    )
-    return jax.device_put(problem)
-
-
-def _first_memberships(
-    points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator, soft: bool
-) -> np.ndarray:
-    """Components by rows, around seeds that are drawn far apart (Arthur and Vassilvitskii 2007)."""
-    distances, nearest = [], np.ones(len(points))
-    for _ in range(count):
-        odds = weights * (nearest + 1e-300)
-        seed = points[rng.choice(len(points), p=odds / odds.sum())]
-        distances.append(np.square(points - seed).sum(axis=1))
-        nearest = np.minimum(nearest, distances[-1]) if len(distances) > 1 else distances[0]
-    hard = np.argmin(distances, axis=0) == np.arange(count)[:, None]
-    blur = 0.9 if soft else 0.0
-    return (1 - blur) * hard + blur / count
-
-
 def _search(
-    data: Compositions, penalty: Penalty, count: int, restarts: int, max_iterations: int, seed: int
-) -> Mixture:
-    features, weights = features_of(data), data.row_weights
-    num_rows, total_weight = np.count_nonzero(weights), weights.sum()
-    least_rows = _MIN_ROWS if is_flat(penalty) and count > 1 else 0.5
+    data: Compositions, runs: Runs, count: int, restarts: int, max_iterations: int, seed: int
+) -> em.State:
+    num_rows, total_weight = int(tally_of(data).members[0]), data.group_weights[0]
+    least_rows = _MIN_ROWS if is_flat(runs.penalty) and count > 1 else 0.5
     if count * least_rows > num_rows:
         raise NoMixtureError(f"{num_rows} rows are too few for {count} components.")
-    with jax.enable_x64(True):
-        problem = make_problem(data, features, penalty)
-    # Roots suit sparse rows, and logs suit clusters that differ in their rare parts.
-    views = [np.sqrt(data.proportions)] + ([] if data.reading.allows_zeros else [data.logs])
-    alpha = start_for(data, penalty)[0]
-
-    def continued(state: em.State, tolerance: float, limit: int) -> em.State:
-        with jax.enable_x64(True):
-            return jax.device_get(em.run(problem, state, tolerance * total_weight, limit))
-
-    def attempt(index: int) -> em.State:
-        rng = np.random.default_rng([seed, index])
-        points, soft = views[index % len(views)], index // len(views) % 2 == 1
-        memberships = _first_memberships(points, weights, count, rng, soft)
-        padded = np.pad(memberships, ((0, 0), (0, len(problem.weights) - len(weights))))
-        with jax.enable_x64(True):
-            state = em.begin(problem, padded, alpha)
-        return continued(state, _ROUGH, min(_ROUGH_ITERATIONS, max_iterations))
 
     def sound(state: em.State) -> bool:
         bounded = np.isfinite(state.objective) and state.alpha.sum(axis=1).max() <= MAX_TOTAL
         return bool(bounded and state.sizes.min() / total_weight * num_rows > least_rows - 0.1)
 
-    with ThreadPoolExecutor(num_cores()) as pool:
-        ends = list(pool.map(attempt, range(restarts if count > 1 else 1)))
+    starts = plan_starts(data.reading, count, restarts if count > 1 else 1, seed)
+    first = runs.begin(starts, start_for(data, runs.penalty)[0])
+    ends = runs.advance(first, _ROUGH * total_weight, min(_ROUGH_ITERATIONS, max_iterations))
     for rough in sorted(filter(sound, ends), key=lambda state: -float(state.objective)):
-        if sound(end := continued(rough, _FINE, max_iterations)):
-            return _result(data, problem, features, end)
+        if sound(end := runs.advance([rough], _FINE * total_weight, max_iterations)[0]):
+            return end
     raise NoMixtureError(
         f"In each of {len(ends)} starts, one of the {count} components emptied or closed in on a "
         "few rows. Fit fewer components, or add a prior such as `pseudo_count=`."
@@ -163,29 +132,29 @@ def _search(
 
 
 @jax.jit
-def _log_determinant(problem: em.Problem, state: em.State) -> jax.Array:
+def _log_determinant(likelihood: Likelihood, penalty: Penalty, state: em.State) -> jax.Array:
     """Of the information about log alpha, with the memberships held fixed."""
 
     def one(component: tuple[jax.Array, jax.Array]) -> jax.Array:
         sums, alpha = component
-        information = Objective(problem.likelihood, sums, problem.penalty).derivatives(alpha)[1]
+        information = Objective(likelihood, sums, penalty).derivatives(alpha)[1]
         return information.log_determinant() + 2 * jax.numpy.log(alpha).sum()
 
     return jax.lax.map(one, (state.sums, state.alpha)).sum()
 
 
-def _result(data: Compositions, problem: em.Problem, features: Features, end: em.State) -> Mixture:
-    order, weights = np.argsort(-end.log_weights, kind="stable"), data.row_weights
+def _result(data: Compositions, sums: Sums, runs: Runs, end: em.State) -> Mixture:
+    order = np.argsort(-end.log_weights, kind="stable")
     with jax.enable_x64(True):
-        converged = bool(end.remaining <= _FINE * weights.sum())
-        log_determinant = float(_log_determinant(problem, end))
+        converged = bool(end.remaining <= _FINE * data.group_weights[0])
+        log_determinant = float(_log_determinant(runs.likelihood, runs.penalty, end))
     return Mixture(
         weights=np.exp(end.log_weights[order]),
         alpha=np.asarray(end.alpha[order]),
-        objective=float(end.objective + weights @ features.constants),
+        objective=float(end.objective + sums.constants[0]),
         log_determinant=log_determinant,
         converged=converged,
         iterations=int(end.iterations),
         data=data,
-        penalty=jax.device_get(problem.penalty),
+        penalty=runs.penalty,
     )

@@ -4,12 +4,15 @@ from typing import Any
 
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions, Reading
+from bnp_models.dirichlet.outline import Outline, Tally
 from bnp_models.tables import Table
 
 
 def data_from(record: dict[str, Any]) -> Compositions:
     parts: Any = {"table": Table(**record["table"]), "reading": Reading(**record["reading"])}
-    return Compositions(**record | parts)
+    if "tally" in record:
+        parts["tally"] = Tally(**record["tally"])
+    return (Outline if "tally" in record else Compositions)(**record | parts)
 
 
 def fields_of(result: Any) -> dict[str, Any]:
