@@ -24,7 +24,8 @@ def _log_prob_of_logs(alpha: Array, log_x: Array) -> Array:
     log_sum = jax.nn.logsumexp(log_x, axis=-1, keepdims=True)
     on_simplex = jnp.abs(log_sum) <= _SUM_TOLERANCE
     closed = jnp.where(on_simplex, log_x - log_sum, -jnp.log(log_x.shape[-1]))
-    return jnp.where(on_simplex[..., 0], family.log_density(alpha, closed), -jnp.inf)
+    outside = jnp.where(jnp.isnan(log_x).any(axis=-1), jnp.nan, -jnp.inf)
+    return jnp.where(on_simplex[..., 0], family.log_density(alpha, closed), outside)
 
 
 @jax.jit
@@ -42,7 +43,17 @@ def _cross_entropy(alpha: Array, other: Array) -> Array:
     log_mean = jnp.where(free, jnp.log(safe / family.total_of(alpha)), -jnp.inf)
     correction = jnp.where(free, (other - 1) * family.jensen_gap(alpha), 0.0).sum(axis=-1)
     same_support = (free == (other > 0)).all(axis=-1)
-    return jnp.where(same_support, correction - family.log_density(other, log_mean), jnp.inf)
+    value = jnp.where(same_support, correction - family.log_density(other, log_mean), jnp.inf)
+    return family.if_valid(alpha, family.if_valid(other, value[..., None]))[..., 0]
+
+
+def _as_points(law: dist.Distribution, value: Any) -> Array:
+    points = as_float(value)
+    if points.shape[-1:] != law.event_shape:
+        raise ValueError(
+            f"A point needs {law.event_shape[0]} parts, but the shape is {points.shape}."
+        )
+    return points
 
 
 class Dirichlet(dist.Dirichlet):
@@ -72,29 +83,22 @@ class Dirichlet(dist.Dirichlet):
         free = self.concentration > 0
         alpha = jnp.where(free, self.concentration, 1.0)
         gammas = jax.random.loggamma(key, alpha, self.shape(sample_shape))
-        return jax.nn.log_softmax(jnp.where(free, gammas, -jnp.inf))
+        logs = jax.nn.log_softmax(jnp.where(free, gammas, -jnp.inf))
+        return family.if_valid(self.concentration, logs)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         return jnp.exp(self.sample_logs(key, sample_shape))
 
     def log_prob(self, value: Any) -> Array:
-        return _log_prob(self.concentration, self._as_points(value))
+        return _log_prob(self.concentration, _as_points(self, value))
 
     def log_prob_of_logs(self, log_value: Any) -> Array:
         """`log_prob(exp(log_value))`, without the underflow."""
-        return _log_prob_of_logs(self.concentration, self._as_points(log_value))
+        return _log_prob_of_logs(self.concentration, _as_points(self, log_value))
 
     def stacked_log_prob(self, value: Any) -> Array:
         """Every point under every member of the batch: rows by components, for a mixture."""
         return self.log_prob(jnp.expand_dims(as_float(value), range(-len(self.shape()), -1)))
-
-    def _as_points(self, value: Any) -> Array:
-        points = as_float(value)
-        if points.shape[-1:] != self.event_shape:
-            raise ValueError(
-                f"A point needs {self.event_shape[0]} parts, but the shape is {points.shape}."
-            )
-        return points
 
     @property
     def mean_log(self) -> Array:
@@ -115,7 +119,7 @@ class Dirichlet(dist.Dirichlet):
 
     def score(self, value: Any) -> Array:
         """The gradient of `log_prob` in alpha, and 0 for a pinned part."""
-        scores = jnp.log(self._as_points(value)) - self.mean_log
+        scores = jnp.log(_as_points(self, value)) - self.mean_log
         return jnp.where(self.concentration > 0, scores, 0.0)
 
     def fisher_information(self) -> Array:
@@ -132,14 +136,23 @@ def _kl_divergence(p: dist.Dirichlet, q: dist.Dirichlet) -> Array:
     return Dirichlet(p.concentration, validate_args=False).kl_divergence(q)
 
 
+def _log_multisets(a: Array, x: Array) -> Array:
+    """log Γ(a + x) / (Γ(a) x!), in terms that grow with the smaller of the two."""
+    many = x > a
+    rising = log_rising(jnp.where(many, x + 1, a), jnp.where(many, a, x))
+    return rising - gammaln(jnp.where(many, a, x + 1)) - jnp.where(many, jnp.log(a + x), 0.0)
+
+
 @jax.jit
 def _log_mass(alpha: Array, counts: Array, total_count: Array) -> Array:
     valid = (counts >= 0) & (counts % 1 == 0) & ((alpha > 0) | (counts == 0))
     x = jnp.where(valid, counts, 0.0)
-    parts = log_rising(jnp.where(alpha > 0, alpha, 1.0), x) - gammaln(x + 1)
-    whole = log_rising(alpha.sum(axis=-1), total_count) - gammaln(total_count + 1)
+    parts = _log_multisets(jnp.where(alpha > 0, alpha, 1.0), x)
+    whole = _log_multisets(alpha.sum(axis=-1), total_count)
     possible = valid.all(axis=-1) & (counts.sum(axis=-1) == total_count)
-    return jnp.where(possible, parts.sum(axis=-1) - whole, -jnp.inf)
+    impossible = jnp.where(jnp.isnan(counts).any(axis=-1), jnp.nan, -jnp.inf)
+    mass = jnp.where(possible, parts.sum(axis=-1) - whole, impossible)
+    return family.if_valid(alpha, mass[..., None])[..., 0]
 
 
 class DirichletMultinomial(dist.Distribution):
@@ -154,6 +167,8 @@ class DirichletMultinomial(dist.Distribution):
         self, concentration: Any, total_count: Any = 1, *, validate_args: bool | None = None
     ) -> None:
         self.concentration, self.total_count = as_float(concentration), jnp.asarray(total_count)
+        if not self.concentration.ndim:
+            raise ValueError("`concentration` needs an axis of parts.")
         *batch, num_parts = self.concentration.shape
         shape = jnp.broadcast_shapes(tuple(batch), self.total_count.shape)
         super().__init__(shape, (num_parts,), validate_args=validate_args)
@@ -173,7 +188,7 @@ class DirichletMultinomial(dist.Distribution):
         return jax.random.multinomial(second, totals, probabilities).astype(int)
 
     def log_prob(self, value: Any) -> Array:
-        return _log_mass(self.concentration, as_float(value), as_float(self.total_count))
+        return _log_mass(self.concentration, _as_points(self, value), as_float(self.total_count))
 
     @property
     def mean(self) -> Array:

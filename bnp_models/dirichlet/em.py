@@ -33,6 +33,7 @@ class State(NamedTuple):
     Attributes:
         sums: Components by features: what the next M step fits.
         sizes: Each component's total weight.
+        members: Each component's number of rows, whatever their weights above 0.
         objective: The log likelihood plus the log prior, without their constants.
         gains: The objective's last two rises, the latest first.
     """
@@ -41,6 +42,7 @@ class State(NamedTuple):
     alpha: Array
     sums: Array
     sizes: Array
+    members: Array
     objective: Array
     gains: Array
     iterations: Array
@@ -52,20 +54,28 @@ class State(NamedTuple):
         ratio = jnp.clip(jnp.nan_to_num(last / earlier, nan=1.0), 0.0, 0.999)
         return jnp.abs(last) / (1 - ratio)
 
+    def within(self, tolerance: Array | float) -> Array:
+        """Huge counts or totals leave more rounding in the objective than the tolerance."""
+        size = 32 * jnp.abs(self.objective) + self.sizes @ self.alpha.sum(axis=1)
+        rounding = jnp.finfo(size.dtype).eps * jnp.where(jnp.isfinite(size), size, 0.0)
+        return self.remaining <= tolerance + rounding
+
 
 class Expected(NamedTuple):
     """An E step's sums over rows, so those of a table's partitions add up."""
 
     sums: Array
     sizes: Array
+    members: Array
     log_likelihood: Array
 
 
-def _gather(problem: Problem, memberships: Array, num_features: int) -> tuple[Array, Array]:
+def _gather(problem: Problem, memberships: Array, num_features: int) -> tuple[Array, Array, Array]:
     weighted = memberships * problem.weights
     spread = weighted.T[problem.rows]
     indicated = jax.ops.segment_sum(spread, problem.features, num_features - len(problem.dense))
-    return jnp.hstack([weighted @ problem.dense.T, indicated.T]), weighted.sum(axis=1)
+    sums = jnp.hstack([weighted @ problem.dense.T, indicated.T])
+    return sums, weighted.sum(axis=1), memberships @ jnp.sign(problem.weights)
 
 
 @jax.jit
@@ -92,9 +102,8 @@ def assign(problem: Problem, memberships: Array, alpha: Array) -> Expected:
 @jax.jit
 def begin(assigned: Expected, alpha: Array) -> State:
     """Every component's first M step starts at `alpha`."""
-    sums, sizes, objective = assigned
-    alphas, gains = jnp.tile(alpha, (len(sizes), 1)), jnp.full(2, jnp.inf, alpha.dtype)
-    return State(jnp.zeros_like(sizes), alphas, sums, sizes, objective, gains, jnp.int32(0))
+    alphas, gains = jnp.tile(alpha, (len(assigned.sizes), 1)), jnp.full(2, jnp.inf, alpha.dtype)
+    return State(jnp.zeros_like(assigned.sizes), alphas, *assigned, gains, jnp.int32(0))
 
 
 @jax.jit
@@ -114,17 +123,18 @@ def maximize(likelihood: Likelihood, penalty: Penalty, state: State) -> State:
 
 @jax.jit
 def complete(penalty: Penalty, state: State, expected: Expected) -> State:
-    sums, sizes, log_likelihood = expected
+    sums, sizes, members, log_likelihood = expected
     objective = log_likelihood + jax.vmap(log_penalty, (0, None))(state.alpha, penalty).sum()
     gains = jnp.array([objective - state.objective, state.gains[0]])
-    return State(*state[:2], sums, sizes, objective, gains, state.iterations + 1)
+    return State(*state[:2], sums, sizes, members, objective, gains, state.iterations + 1)
 
 
 @jax.jit
 def unfinished(state: State, tolerance: Array, max_iterations: Array) -> Array:
     """Until the objective is within `tolerance` of its limit, or a component collapses."""
     bounded = state.alpha.sum(axis=1).max() <= MAX_TOTAL
-    return (state.remaining > tolerance) & (state.iterations < max_iterations) & bounded
+    bounded &= ~jnp.isnan(state.remaining)
+    return ~state.within(tolerance) & (state.iterations < max_iterations) & bounded
 
 
 @jax.jit

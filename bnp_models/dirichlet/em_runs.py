@@ -106,28 +106,30 @@ def _draw_seeds(draws: list[tuple[_Seeded, float]], data: Compositions) -> list[
 
 
 class _Steps(NamedTuple):
-    """The E steps of several starts. Each component of each start is a group of `sums`."""
+    """The E steps of several starts, stacked. The partition's `likelihood` orders their sums."""
 
-    sums: Sums
-    log_likelihoods: np.ndarray
+    likelihood: Likelihood
+    stacked: Any
 
     @staticmethod
     def of(problem: em.Problem, steps: list[em.Expected]) -> "_Steps":
-        sums, sizes, log_likelihoods = map(np.array, zip(*steps, strict=True))
-        # The sizes add up as constants do, and so take their place.
-        packed = Sums(jax.device_get(problem.likelihood), np.concatenate(sums), sizes.ravel())
-        return _Steps(packed, log_likelihoods)
+        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *steps)
+        return _Steps(jax.device_get(problem.likelihood), stacked)
 
     @staticmethod
     def merge(pieces: list["_Steps"]) -> "_Steps":
-        sums, log_likelihoods = map(list, zip(*pieces, strict=True))
-        groups = [np.arange(len(pieces[0].sums.constants))] * len(pieces)
-        return _Steps(merge_sums(sums, groups), np.sum(log_likelihoods, axis=0))
+        shape = pieces[0].stacked.sizes.shape
+        # Each component of each start is a group.
+        groups = np.arange(np.prod(shape))
+        sums = [
+            Sums(each, steps.sums.reshape(len(groups), -1), 0.0 * groups) for each, steps in pieces
+        ]
+        likelihood, features, _ = merge_sums(sums, [groups] * len(pieces))
+        rest = (sum(figures) for figures in zip(*(steps[1:] for _, steps in pieces), strict=True))
+        return _Steps(likelihood, em.Expected._make([features.reshape(*shape, -1), *rest]))
 
     def each(self) -> list[em.Expected]:
-        count = len(self.log_likelihoods)
-        sums, sizes = np.split(self.sums.features, count), np.split(self.sums.constants, count)
-        return list(map(em.Expected._make, zip(sums, sizes, self.log_likelihoods, strict=True)))
+        return list(map(em.Expected._make, zip(*self.stacked, strict=True)))
 
 
 def _assign_each(starts: list[_Seeded], alpha: np.ndarray, data: Compositions) -> _Steps:

@@ -17,6 +17,15 @@ def total_of(alpha: Array) -> Array:
     return alpha.sum(axis=-1, keepdims=True)
 
 
+def if_valid(alpha: Array, value: Array) -> Array:
+    """NaN for alphas that are negative, NaN or all 0, which would pass for pinned ones.
+
+    `value` keeps a last axis.
+    """
+    valid = (alpha >= 0).all(axis=-1, keepdims=True) & (total_of(alpha) > 0)
+    return jnp.where(valid, value, jnp.nan)
+
+
 def log_density(alpha: Array, log_x: Array) -> Array:
     """At a point of the simplex. Where an alpha is 0, this is the density of the other parts."""
     free, positive = alpha > 0, log_x > -jnp.inf
@@ -29,7 +38,8 @@ def log_density(alpha: Array, log_x: Array) -> Array:
     finite = jnp.where(free, terms, 0.0).sum(axis=-1) + log_gamma_excess(total)[..., 0]
     zero = jnp.where(positive, ~free, alpha > 1).any(axis=-1)
     infinite = (free & ~positive & (alpha < 1)).any(axis=-1)
-    return jnp.where(zero, -jnp.inf, jnp.where(infinite, jnp.inf, finite))
+    density = jnp.where(zero, -jnp.inf, jnp.where(infinite, jnp.inf, finite))
+    return if_valid(alpha, density[..., None])[..., 0]
 
 
 @jax.jit
@@ -52,7 +62,7 @@ def expected_log(alpha: Array) -> Array:
     """E log x = ψ(alpha) - ψ(Σ alpha)."""
     parts, total = digamma(jnp.where(alpha > 0, alpha, 1.0)), digamma(total_of(alpha))
     logs = jnp.log(parts.base / total.base) + (parts.rest - total.rest)
-    return jnp.where(alpha > 0, logs, -jnp.inf)
+    return if_valid(alpha, jnp.where(alpha > 0, logs, -jnp.inf))
 
 
 def jensen_gap(alpha: Array) -> Array:

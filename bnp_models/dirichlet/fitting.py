@@ -152,6 +152,8 @@ def _refuse_no_spread(data: Compositions, group: int, remedy: str = _REMEDY) -> 
         cause = f"The rows{where} vary no more than multinomial counts with fixed probabilities do"
     else:
         cause = f"The rows{where} are identical, or too nearly so for a total below {MAX_TOTAL:.0e}"
+        if data.reading.allows_zeros:
+            cause += ", in the ratios of the parts that they share"
     raise ValueError(
         f"{cause}. The likelihood then grows with the sum of the alphas, and there is no estimate. "
         f"Add rows, or a prior such as {remedy}."

@@ -29,12 +29,8 @@ class Likelihood(ABC):
     def log_likelihood(self, alpha: Array, sums: Array) -> Array:
         return (sums * self.terms(alpha)).sum()
 
-    def derivatives(self, alpha: Array, sums: Array) -> Derivatives:
-        def gradient_twice(alpha: Array) -> tuple[Array, Array]:
-            return (jax.grad(self.log_likelihood)(alpha, sums),) * 2
-
-        hessian, gradient = jax.jacfwd(gradient_twice, has_aux=True)(alpha)
-        return gradient, jnp.zeros_like(alpha), hessian
+    @abstractmethod
+    def derivatives(self, alpha: Array, sums: Array) -> Derivatives: ...
 
 
 @jax.tree_util.register_dataclass
@@ -70,6 +66,20 @@ class Absent(Likelihood):
     def pattern_terms(self, alpha: Array) -> Array:
         return gammaln(self.patterns @ alpha) - self.patterns @ gammaln(alpha)
 
+    def derivatives(self, alpha: Array, sums: Array) -> Derivatives:
+        logs, weights = sums[: len(alpha)], sums[len(alpha) :]
+        parts, wholes, shown = (
+            digamma(alpha),
+            digamma(self.patterns @ alpha),
+            weights @ self.patterns,
+        )
+        gradient = logs + (weights * wholes.value) @ self.patterns - shown * parts.value
+        return (
+            gradient,
+            shown * parts.slope,
+            (self.patterns.T * weights * wholes.slope) @ self.patterns,
+        )
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -80,6 +90,18 @@ class Censored(Absent):
 
     def pattern_terms(self, alpha: Array) -> Array:
         return super().pattern_terms(alpha) + log_undetected(alpha, self.patterns, self.limits)
+
+    def derivatives(self, alpha: Array, sums: Array) -> Derivatives:
+        def undetected(alpha: Array) -> Array:
+            return sums[len(alpha) :] @ log_undetected(alpha, self.patterns, self.limits)
+
+        def along(direction: Array) -> tuple[Array, Array]:
+            return jax.jvp(jax.grad(undetected), (alpha,), (direction,))
+
+        # All directions at once would hold the quadrature's nodes for every pattern and part.
+        slopes, hessian = jax.lax.map(along, jnp.eye(len(alpha), dtype=alpha.dtype))
+        gradient, diagonal, shared = super().derivatives(alpha, sums)
+        return gradient + slopes[0], diagonal, shared + hessian
 
 
 @jax.tree_util.register_dataclass

@@ -57,7 +57,7 @@ class Mixture(Result):
         alpha: Components by parts.
         objective: What EM maximised: the log likelihood, plus the prior without its constant.
         log_determinant: Of the information about log alpha, with the memberships held fixed.
-        converged: Whether the objective is within 1e-9 a row of its limit.
+        converged: Whether the objective is within 1e-9 a row of its limit, or within rounding.
         iterations: Of the start that was kept.
         scores: For a Dask table, the log likelihood and then each cluster's number of rows.
     """
@@ -134,7 +134,11 @@ class Mixture(Result):
 
     @property
     def log_evidence(self) -> float:
-        """Laplace's approximation at this mode, with uniform weights. NaN without a Gamma prior."""
+        """Laplace's approximation, with a uniform prior on the weights. NaN without a Gamma prior.
+
+        It counts this mode once for each order of the components. It holds the memberships fixed,
+        and so is too low where components overlap.
+        """
         shape, rate = np.asarray(self.penalty.shape), np.asarray(self.penalty.rate)
         if not shape[0] or self.penalty.sums[-1]:
             return np.nan
@@ -142,7 +146,7 @@ class Mixture(Result):
         normalizer = count * np.sum(shape * np.log(rate) - gammaln(shape)) + gammaln(count)
         of_weights = (count - 1) * np.log(self.data.group_weights[0]) - np.log(self.weights).sum()
         volume = self._num_parameters * np.log(2 * np.pi) - self.log_determinant - of_weights
-        return float(self.objective + normalizer + volume / 2)
+        return float(self.objective + normalizer + volume / 2 + gammaln(count + 1))
 
     def _for_new_rows(self, function: Callable[..., np.ndarray], new_rows: Any, totals: Any) -> Any:
         """`function` takes the log joint densities, and the axis of the components."""
@@ -157,7 +161,7 @@ class Mixture(Result):
         if not is_dask(new_rows):
             return answer(check(new_rows, totals))
         partitions = Partitions(new_rows, check, totals=totals)
-        partitions.survey(lambda _: 0, sum)
+        partitions.survey(lambda _: None, lambda _: None)
         return partitions.to_array(answer, function(self.weights[None], axis=1)[:0])
 
     def predict_proba(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:

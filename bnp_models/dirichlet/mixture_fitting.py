@@ -117,7 +117,7 @@ def _search(
 
     def sound(state: em.State) -> bool:
         bounded = np.isfinite(state.objective) and state.alpha.sum(axis=1).max() <= MAX_TOTAL
-        return bool(bounded and state.sizes.min() / total_weight * num_rows > least_rows - 0.1)
+        return bool(bounded and state.members.min() > least_rows - 0.1)
 
     starts = plan_starts(data.reading, count, restarts if count > 1 else 1, seed)
     first = runs.begin(starts, start_for(data, runs.penalty)[0])
@@ -146,7 +146,7 @@ def _log_determinant(likelihood: Likelihood, penalty: Penalty, state: em.State) 
 def _result(data: Compositions, sums: Sums, runs: Runs, end: em.State) -> Mixture:
     order = np.argsort(-end.log_weights, kind="stable")
     with jax.enable_x64(True):
-        converged = bool(end.remaining <= _FINE * data.group_weights[0])
+        converged = bool(end.within(_FINE * data.group_weights[0]))
         log_determinant = float(_log_determinant(runs.likelihood, runs.penalty, end))
     return Mixture(
         weights=np.exp(end.log_weights[order]),

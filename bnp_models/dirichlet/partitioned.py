@@ -144,6 +144,8 @@ class Partitions:
         return _compute(*(_task(len, rows) for rows in self._rows))
 
     def _split(self, option: str, side: Any) -> Sequence[Any]:
+        if isinstance(side, str) and _is_array(self._data):
+            raise ValueError(f"{option}={side!r} names a column, so the table must be a DataFrame.")
         if side is None or isinstance(side, str | bool):
             return [side] * len(self._rows)
         if isinstance(side, pd.Series) and not _is_array(self._data):
@@ -213,7 +215,7 @@ class Partitions:
         # Concatenation would drop the empty blocks, and a DataFrame could not take the result.
         tasks = self._tasks(function)
         name, rest = f"rows-{tasks[0].key}", (0,) * (empty.ndim - 1)
-        layer = {
+        layer: dict[Any, Any] = {
             (name, index, *rest): task.key if length else empty
             for index, (task, length) in enumerate(zip(tasks, self.lengths, strict=True))
         }

@@ -10,7 +10,7 @@ import pandas as pd
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import by_part
 from bnp_models.dirichlet.family import expected_log
-from bnp_models.inference.hyperparameters import check_hyperparameter, describe
+from bnp_models.inference.hyperparameters import check_hyperparameter, describe, is_learned
 
 WEAK_PRIOR = dist.Gamma(0.1, 1e-6, validate_args=False)
 
@@ -20,7 +20,9 @@ def make_penalty(parts: pd.Index, pseudo_count: float, prior_alpha: Any, prior: 
     sums: Any = np.zeros(len(parts) + 1)
     shape: Any = np.zeros(len(parts))
     rate = shape
-    if np.any(pseudo_count != 0):
+    if is_learned(pseudo_count) or np.ndim(pseudo_count):
+        raise ValueError(f"`pseudo_count` must be one number, got {pseudo_count!r}.")
+    if pseudo_count != 0:
         check_hyperparameter("pseudo_count", pseudo_count, may_equal_low=True)
         alpha = by_part("prior_alpha", 1.0 if prior_alpha is None else prior_alpha, parts)
         with jax.enable_x64(True):

@@ -120,8 +120,14 @@ def model(
             else:
                 numpyro.sample("counts", DirichletMultinomial(alpha, totals))
         return
-    if not isinstance(proportions, Statistics) and is_traced((proportions, weights)):
-        if totals is not None or any(value not in (None, False) for value in options.values()):
+    given = [
+        value for value in (totals, *options.values()) if value is not None and value is not False
+    ]
+    if isinstance(proportions, Statistics):
+        if given or weights is not None or proportions.sum_log.ndim != 1:
+            raise ValueError("`Statistics` must be of one table, and take no option but `prior`.")
+    elif is_traced((proportions, weights)):
+        if given:
             raise ValueError("A traced table takes no options but `weights` and `prior`.")
         proportions = Statistics.of(proportions, 1.0 if weights is None else weights)
     if isinstance(proportions, Statistics):

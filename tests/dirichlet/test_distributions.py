@@ -149,3 +149,30 @@ def test_keys_tie_parameters(float64):
 def test_with_no_data_the_estimate_is_the_prior(float64):
     target = Statistics.empty(3).with_prior(ALPHA, 0.3).mean_log_p
     np.testing.assert_allclose(Dirichlet.from_mean_log(target).concentration, ALPHA, rtol=1e-13)
+
+
+@pytest.mark.parametrize("alpha", [[np.nan, 2, 3], [-1, 2, 3], [0, 0, 0]])
+def test_invalid_alphas_do_not_pass_for_pinned_ones(alpha):
+    law = Dirichlet(alpha, validate_args=False)
+    counts = DirichletMultinomial(alpha, 10, validate_args=False)
+    assert np.isnan(law.log_prob([0, 0.4, 0.6]))
+    assert np.isnan(law.mean_log).all()
+    assert np.isnan(law.sample(jax.random.key(0))).all()
+    assert np.isnan(Dirichlet([1, 2, 3]).cross_entropy(alpha))
+    assert np.isnan(counts.log_prob([0, 4, 6]))
+
+
+def test_missing_and_misshapen_points():
+    assert np.isnan(Dirichlet([1, 2, 3]).log_prob_of_logs([np.nan, -1, -1]))
+    counts = DirichletMultinomial([1, 2, 3], 10)
+    assert np.isnan(counts.log_prob([np.nan, 4, 6]))
+    with pytest.raises(ValueError, match="needs 3 parts"):
+        counts.log_prob([10])
+    with pytest.raises(ValueError, match="axis of parts"):
+        DirichletMultinomial(1.0, 10)
+
+
+def test_large_counts_keep_their_mass_in_float32():
+    counts, alpha = [200_000, 300_000, 500_000], [1, 2, 3]
+    exact = stats.dirichlet_multinomial.logpmf(counts, alpha, 10**6)
+    assert DirichletMultinomial(alpha, 10**6).log_prob(counts) == pytest.approx(exact, abs=1e-4)

@@ -196,6 +196,8 @@ def changed(value):
         (ROWS, {"detection_limit": 5}, "below half"),
         (ROWS, {"pseudo_count": -1}, "pseudo_count"),
         (ROWS, {"prior_alpha": 2}, "no effect"),
+        (ROWS, {"pseudo_count": dist.Gamma(1, 1)}, "must be one number"),
+        (ROWS, {"weights": np.full(40, 1e308)}, "overflow"),
         (np.tile([5, 6, 7], (9, 1)), {"counts": True}, "no more than multinomial"),
         (5 * np.eye(3), {"counts": True}, "No row has two parts"),
     ],

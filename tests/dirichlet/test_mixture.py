@@ -2,7 +2,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
-from scipy.special import logsumexp, softmax
+from scipy.special import betaln, logsumexp, softmax
 
 import bnp_models as bnp
 from bnp_models.dirichlet import compare_mixtures, fit, fit_mixture
@@ -82,3 +82,47 @@ def test_twins_beat_the_published_optimum(data_folder):
     objective = logsumexp(joint, axis=1).sum() + 0.1 * np.sum(np.log(mixture.alpha) - mixture.alpha)
     assert mixture.objective == pytest.approx(objective, abs=1e-5)
     assert objective >= -37662.547  # the fit that DirichletMultinomial ships, scored the same way
+
+
+APART = np.vstack([np.random.default_rng(0).dirichlet(a, 60) for a in ([40, 8, 8], [8, 8, 40])])
+
+
+def test_the_evidence_counts_both_orders_of_two_components():
+    prior = dist.Gamma(2, 0.2)
+    apart = sum(fit_mixture(rows, 1, prior=prior).log_evidence for rows in np.split(APART, 2))
+    # No row's cluster is in doubt, so the sum over labels has two terms.
+    exact = np.log(2) + betaln(61, 61) + apart
+    assert fit_mixture(APART, 2, prior=prior).log_evidence == pytest.approx(exact, abs=1 / 60)
+
+
+def test_many_light_rows_are_not_a_collapsed_component():
+    # The second cluster has the weight of two average rows. Both are too tight to share a row.
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.dirichlet(1e4 * np.array(a), 60) for a in ([5, 1, 1], [1, 1, 5])])
+    mixture = fit_mixture(rows, 2, weights=np.repeat([59, 1], 60))
+    np.testing.assert_array_equal(mixture.labels, np.repeat([0, 1], 60))
+
+
+@pytest.mark.slow
+def test_huge_counts_converge_to_the_mixture_of_their_shares():
+    counts = np.random.default_rng(0).multinomial(10**9, ROWS)
+    mixture = fit_mixture(counts, 2, counts=True, prior=dist.Gamma(0.1, 0.01))
+    assert mixture.converged
+    shares = fit_mixture(ROWS, 2, prior=dist.Gamma(0.1, 0.01))
+    np.testing.assert_allclose(mixture.alpha, shares.alpha, rtol=0.01)
+
+
+@pytest.mark.slow
+def test_new_rows_keep_the_fitted_detection_limit():
+    rows = np.where(ROWS < 0.1, 0, ROWS)
+    rows /= rows.sum(axis=1, keepdims=True)
+    mixture = fit_mixture(100 * rows, 2, detection_limit=10, restarts=4)
+    for new_rows in (rows, 100 * rows):
+        assert mixture.log_density(new_rows).sum() == pytest.approx(mixture.log_likelihood)
+
+
+def test_bad_options():
+    with pytest.raises(ValueError, match="learns its groups"):
+        fit_mixture(ROWS, 2, groups=np.arange(120) % 2)
+    with pytest.raises(ValueError, match="list the numbers"):
+        compare_mixtures(ROWS, 3)

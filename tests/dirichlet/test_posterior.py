@@ -110,3 +110,9 @@ def test_mean_logs_as_parameters_under_nuts():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_statistics_take_no_options_that_would_be_ignored():
+    for options in ({"weights": np.ones(2)}, {"counts": True}):
+        with pytest.raises(ValueError, match="no option but `prior`"):
+            model(Statistics.of([[0.2, 0.8], [0.4, 0.6]]), **options)
