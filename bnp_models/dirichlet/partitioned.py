@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.dirichlet.data import Compositions
-from bnp_models.tables import name_at
+from bnp_models.tables import as_variables, name_at
 
 T = TypeVar("T")
 Check = Callable[..., Compositions]
@@ -54,7 +54,7 @@ def _blocks(collection: Any) -> list[Any]:
 
 
 def _is_array(collection: Any) -> bool:
-    return hasattr(collection, "chunks")
+    return hasattr(type(collection), "chunks")
 
 
 def _merged(merge: Callable[[list[T]], T], *results: T | None) -> T | None:
@@ -73,6 +73,8 @@ def _tree(tasks: list[Any], merge: Callable[[list[T]], T]) -> Any:
 def _applied(
     check: Check, function: Callable[[Compositions], T], rows: Any, sides: Any
 ) -> T | None:
+    # The first pass has looked for columns of ids and totals.
+    rows = as_variables(rows) if isinstance(rows, pd.DataFrame) else rows
     return function(check(rows, **sides)) if len(rows) else None
 
 
@@ -97,7 +99,7 @@ def _merge_surveys(merge: Callable[[list[T]], T], surveys: list[Any]) -> tuple[l
 
 def _named(rows: Any, sides: dict[str, Any], start: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Rows keep an index that tells them apart, and otherwise take their place in the table."""
-    frame = pd.DataFrame(rows)
+    frame = rows if isinstance(rows, pd.DataFrame) else as_variables(pd.DataFrame(rows))
     if frame.index.is_unique and not frame.index.equals(pd.RangeIndex(len(frame))):
         return frame, sides
     places = pd.RangeIndex(start, start + len(frame))

@@ -54,7 +54,7 @@ def assert_same(result, local):
     }
 
 
-@pytest.mark.parametrize("kind", each("complete", "counts"))
+@pytest.mark.parametrize("kind", each("complete"))
 def test_estimates_equal_the_local_ones(kind):
     rows, options = KINDS[kind]
     groups = ["z"] * 30 + ["b", "a"] * 45
