@@ -103,7 +103,7 @@ class Dirichlet(dist.Dirichlet):
     @property
     def mean_log(self) -> Array:
         """E log x, which `solve` inverts."""
-        return family.expected_log(self.concentration)
+        return family.if_valid(self.concentration, family.expected_log(self.concentration))
 
     def entropy(self) -> Array:
         return self.cross_entropy(self)

@@ -62,7 +62,7 @@ def expected_log(alpha: Array) -> Array:
     """E log x = ψ(alpha) - ψ(Σ alpha)."""
     parts, total = digamma(jnp.where(alpha > 0, alpha, 1.0)), digamma(total_of(alpha))
     logs = jnp.log(parts.base / total.base) + (parts.rest - total.rest)
-    return if_valid(alpha, jnp.where(alpha > 0, logs, -jnp.inf))
+    return jnp.where(alpha > 0, logs, -jnp.inf)
 
 
 def jensen_gap(alpha: Array) -> Array:
