@@ -16,7 +16,7 @@ from bnp_models.dirichlet.features import Sums, features_of, merge_sums, room_fo
 from bnp_models.dirichlet.likelihoods import Likelihood
 from bnp_models.dirichlet.partitioned import Partitions
 from bnp_models.dirichlet.starts import Start, distance, odds_of, pick
-from bnp_models.inference.chains import num_cores
+from bnp_models.inference.execution import num_cores
 
 
 class Runs(Protocol):
