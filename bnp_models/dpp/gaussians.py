@@ -67,10 +67,22 @@ def factor(covariances: Array) -> Factored:
     return Factored(invert_lower(lower), log_det(lower))
 
 
-def log_densities(
-    row_features: Array, means: Array, covariances: Factored, offsets: Array
-) -> Array:
-    """Each component's offset plus its log density at each row: shape (components, rows)."""
+class LogDensities(NamedTuple):
+    """Log densities as affine functions of a row's features."""
+
+    coefficients: Array
+    constants: Array
+
+    def at(self, row_features: Array) -> Array:
+        """Shape (components, rows)."""
+        if len(row_features) > _FEW_FEATURES:
+            return self.coefficients @ row_features + self.constants[:, None]
+        terms = (c[:, None] * f for c, f in zip(self.coefficients.T, row_features, strict=True))
+        return sum(terms, self.constants[:, None])
+
+
+def log_densities(means: Array, covariances: Factored, offsets: Array) -> LogDensities:
+    """Each component's offset plus its log density."""
     size = means.shape[-1]
     affine = jnp.concatenate(
         [-times(covariances.whiteners, means)[..., None], covariances.whiteners], axis=-1
@@ -78,10 +90,7 @@ def log_densities(
     first, second = np.triu_indices(size + 1)
     coefficients = (affine.mT @ affine)[:, first, second] * np.where(first == second, -0.5, -1.0)
     constants = offsets - (covariances.log_dets + size * LOG_2PI) / 2
-    if len(row_features) > _FEW_FEATURES:
-        return coefficients @ row_features + constants[:, None]
-    terms = (c[:, None] * f for c, f in zip(coefficients.T, row_features, strict=True))
-    return sum(terms, constants[:, None])
+    return LogDensities(coefficients, constants)
 
 
 def factor_observed(covariances: Array, observed: Array) -> Factored:

@@ -12,6 +12,7 @@ from numpyro import handlers
 from numpyro.distributions import MaskedDistribution
 
 from bnp_models.dpp import program
+from bnp_models.dpp.pilot import needs_pilot, piloted_state
 from bnp_models.dpp.problem import Problem
 from bnp_models.dpp.state import MOVES, State, initial_state, with_capacity
 from bnp_models.dpp.transition import next_state
@@ -23,7 +24,8 @@ class ReversibleJump(CapacityKernel):
 
     Draws follow the caller's precision. Their extra fields are `lp`, the model's log density;
     `mixture_lp`, the log likelihood with the labels summed out; `overflow`; and the acceptance
-    rates since warm-up of `birth`, `death`, `split`, `merge` and `mean`.
+    rates since warm-up of `birth`, `death`, `split`, `merge` and `mean`. The first two pool
+    empty and seeded components.
 
     The model's `max_components` sets the capacity. A chain that needs more gives a warning and sets
     `overflow`. To choose the start, pass `init_params={"num_components": k}` to `run`.
@@ -78,7 +80,8 @@ class ReversibleJump(CapacityKernel):
             raise ValueError(
                 f"Only `num_components` and learned hyperparameters take a start, not {unknown}."
             )
-        return initial_state(key, problem, num_warmup, given, self.capacity(problem))
+        start = piloted_state if needs_pilot(problem, given) else initial_state
+        return start(key, problem, num_warmup, given, self.capacity(problem))
 
     def get_diagnostics_str(self, state: State) -> str:
         return f"{state.values['num_clusters']} clusters"

@@ -1,5 +1,7 @@
 """Random draws for the moves. Each entry depends on its position, not on how many follow it."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -18,9 +20,10 @@ def draw_noise(
     """
 
     def draw(key: Array, stream: Array) -> tuple[Array, Array]:
-        draws = 1 - jax.random.uniform(
-            jax.random.fold_in(key, stream), (*shape, uniforms + 2 * normals)
-        )
+        full_shape = *shape, uniforms + 2 * normals
+        # The generator's loops are vectorised along the last axis alone, so it draws a flat array.
+        flat = jax.random.uniform(jax.random.fold_in(key, stream), (math.prod(full_shape),))
+        draws = 1 - lax.optimization_barrier(flat).reshape(full_shape)
         kept, radii, angles = jnp.split(draws, [uniforms, uniforms + normals], axis=-1)
         return kept, jnp.sqrt(-2 * jnp.log(radii)) * jnp.cos(2 * jnp.pi * angles)
 
@@ -52,7 +55,9 @@ def log_gamma_draws(key: Array, shape: Array) -> Array:
     return lax.while_loop(unfinished, attempt, (as_index(1), jnp.full(shape.shape, jnp.nan)))[1]
 
 
-def draw_categories(key: Array, logits: Array, count: Array) -> tuple[Array, Array]:
+def draw_categories(
+    key: Array, logits: Array, count: Array, stream: ArrayLike = 0
+) -> tuple[Array, Array]:
     """One of the first `count` rows for each column, by inverse CDF, and the log normalisers."""
     top = logits.max(axis=0)
 
@@ -63,5 +68,5 @@ def draw_categories(key: Array, logits: Array, count: Array) -> tuple[Array, Arr
     cumulative, total = loop(
         0, count, accumulate, (jnp.full_like(logits, jnp.inf), jnp.zeros_like(top))
     )
-    targets = draw_noise(key, top.shape, 1)[0][:, 0] * total
+    targets = draw_noise(key, top.shape, 1, stream=stream)[0][:, 0] * total
     return jnp.sum(cumulative < targets, axis=0, dtype=jnp.int32), top + jnp.log(total)

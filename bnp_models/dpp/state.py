@@ -31,6 +31,7 @@ class State(NamedTuple):
         mixture_lp: The data's log likelihood, with the labels summed out.
         birth, death, split, merge, mean: Each move's acceptance rate since warm-up.
         proposals: The number of proposals behind each of those rates.
+        changes: How often the number of clusters changed in the second half of warm-up.
         axes: The tuning of the hyperparameter updates.
     """
 
@@ -46,6 +47,7 @@ class State(NamedTuple):
     merge: Array
     mean: Array
     proposals: Array
+    changes: Array
     overflow: Array
     warned: Array
     axes: Axes
@@ -129,6 +131,7 @@ def initial_state(
         mixture_lp=zero,
         **dict.fromkeys(MOVES, zero),
         proposals=jnp.zeros(len(MOVES), jnp.int32),
+        changes=as_index(0),
         overflow=no,
         warned=no,
         axes=initial_axes(len(problem.learned)),

@@ -32,6 +32,8 @@ def originals(values: np.ndarray) -> np.ndarray:
     """
     positions = np.arange(len(values))
     complete = positions[~np.isnan(values).any(axis=1)]
+    if any(len(np.unique(column[complete])) == len(complete) for column in values.T):
+        return positions
     ranks = np.column_stack([np.unique(c, return_inverse=True)[1] for c in values[complete].T])
     distinct, first, inverse, times = np.unique(
         ranks, axis=0, return_index=True, return_inverse=True, return_counts=True

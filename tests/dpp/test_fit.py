@@ -115,6 +115,15 @@ def test_missing_cells():
     np.testing.assert_array_equal(fit(X).labels, np.where(np.arange(120) == 100, 0, TRUTH))
 
 
+@pytest.mark.slow
+def test_a_large_table_starts_from_its_clusters():
+    X, truth = simulate_clusters([40_000, 15_000, 600], MEANS * 2)
+    X[::50, 2] = np.nan
+    result = fit(X, num_warmup=0, num_samples=10)
+    np.testing.assert_array_equal(result.labels, truth)
+    assert np.isfinite(result.idata.sample_stats["lp"]).all()
+
+
 def test_more_columns_than_rows():
     X, truth = simulate_clusters([12, 12], np.outer([0, 4], np.ones(30)))
     result = fit(X, store=["z"])

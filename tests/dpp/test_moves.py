@@ -11,21 +11,29 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpyro.infer import Predictive
-from scipy import stats
+from scipy import special, stats
 
 from bnp_models.dpp import Prior, model
+from bnp_models.dpp.blocks import block_size, sums_of_features
 from bnp_models.dpp.covariances import InverseWishart
 from bnp_models.dpp.distributions import covariance_sums
 from bnp_models.dpp.gaussians import factor, features, sum_by_component
 from bnp_models.dpp.moves.birth_death import birth_death
-from bnp_models.dpp.moves.gibbs import Components, impute, log_joint_by_row, update_means
+from bnp_models.dpp.moves.gibbs import (
+    Components,
+    impute,
+    log_joint_by_row,
+    update_labels,
+    update_means,
+)
 from bnp_models.dpp.moves.hyperparameters import parameters_at
 from bnp_models.dpp.moves.layout import Layout
+from bnp_models.dpp.moves.seeded_birth import seeded_birth
 from bnp_models.dpp.moves.split_merge import exchange_means, split_merge
 from bnp_models.dpp.moves.swap import swap_slots
 from bnp_models.dpp.pooling import PooledCovariance
 from bnp_models.dpp.problem import find_incomplete, make_problem
-from bnp_models.dpp.randomness import draw_categories, draw_noise
+from bnp_models.dpp.randomness import draw_noise
 from tests.monte_carlo import assert_mean
 
 pytestmark = [pytest.mark.usefixtures("float64"), pytest.mark.xdist_group("dpp_moves")]
@@ -109,6 +117,70 @@ def test_jump(exact, jump):
     assert_kept(exact, move)
 
 
+def propose_seeded_birth(key, components, count, rows, tries=3):
+    spare_key, key = jax.random.split(key)
+    spares = parameters().covariance.draw(spare_key, jnp.zeros((tries, 2, 2)), jnp.zeros(tries))
+    return seeded_birth(key, components, count, (spares, factor(spares)), rows, parameters())
+
+
+def test_seeded_birth(exact):
+    def describe(components, count, rows):
+        live, weights = jnp.arange(CAPACITY) < count, jnp.exp(components.log_weights)
+        nearest = ((components.means[:, None] - rows) ** 2).sum(axis=-1).min(axis=1)
+        squares = ((components.means[:, None] - components.means) ** 2).sum(axis=-1)
+        each = [
+            jnp.ones(CAPACITY),
+            weights**2,
+            weights < 0.05,
+            jnp.exp(-nearest),
+            jnp.exp(-(components.means**2).sum(axis=1) / 4),
+            jnp.tanh(components.factored.log_dets + 1.5),
+            (jnp.exp(-squares / 2) * live).sum(axis=1) - 1,
+        ]
+        logits = log_joint_by_row(components, rows, features(rows), None)
+        fit = jax.nn.logsumexp(logits, axis=0).mean()
+        return jnp.array([*jnp.where(live, jnp.array(each), 0).sum(axis=1), count == 1, fit])
+
+    def change(each):
+        key, draw = each
+
+        def once(i, carry):
+            return propose_seeded_birth(jax.random.fold_in(key, i), *carry, draw["X"])[:2]
+
+        start = components_of(draw), draw["num_components"].astype(jnp.int32)
+        end = jax.lax.fori_loop(0, 12, once, start)
+        return describe(*end, draw["X"]) - describe(*start, draw["X"]), end[0]
+
+    changes, ends = jax.lax.map(change, (KEYS, exact))
+    assert np.mean(changes[:, 0] != 0) > 0.3
+    assert_mean(changes[None], 0, reference_error=0)
+    np.testing.assert_allclose(np.exp(ends.log_weights).sum(axis=1), 1)
+
+
+def test_blocks_take_each_row_once(exact):
+    draw = jax.tree.map(lambda x: x[np.argmax(exact["num_components"] == 3)], exact)
+    rows, components = np.tile(draw["X"], (800, 1))[1:], components_of(draw)
+    observed = np.random.default_rng(0).random(rows.shape) > 0.1
+    incomplete = find_incomplete(observed)
+    assert len(rows) % block_size(*rows.shape) > 0
+
+    @jax.jit
+    def passes(rows):
+        labels = update_labels(KEYS[0], components, 3, rows, incomplete)
+        logits = log_joint_by_row(components, rows, features(rows), incomplete)
+        whole = sum_by_component(features(rows), labels.z, CAPACITY)
+        return labels, logits[:3], sums_of_features(rows, labels.z, CAPACITY), whole
+
+    labels, logits, sums, whole = jax.device_get(passes(rows))
+    np.testing.assert_allclose(sums, whole)
+    assert labels.log_joint == pytest.approx(logits[labels.z, np.arange(len(rows))].sum())
+    assert labels.log_likelihood == pytest.approx(special.logsumexp(logits, axis=0).sum())
+    surprises = (labels.z[:, None] == np.arange(3)) - special.softmax(logits, axis=0).T
+    assert_mean(surprises[None], 0)
+    size = block_size(*rows.shape)
+    assert_mean((surprises[size:] * surprises[:-size])[None], 0)  # no block repeats another's noise
+
+
 def test_means(exact):
     def move(key, draw):
         layout = layout_of(draw)
@@ -126,9 +198,7 @@ def test_labels_and_missing_cells(exact):
     def move(key, draw):
         label_key, fill_key = jax.random.split(key)
         rows, components = jnp.where(observed, draw["X"], 0), components_of(draw)
-        z, _ = draw_categories(
-            label_key, log_joint_by_row(components, rows, features(rows), incomplete), CAPACITY
-        )
+        z = update_labels(label_key, components, CAPACITY, rows, incomplete).z
         filled = rows.at[incomplete.rows].set(impute(fill_key, components, z, rows, incomplete))
         return layout_of(draw)._replace(z=z), filled
 

@@ -27,7 +27,7 @@ def birth_death(key: Array, layout: Layout, parameters: Parameters) -> tuple[Lay
     )
     can_die = (num_empty > 0) & (count > 1)
     log_ratio = jnp.where(is_birth, log_ratio, jnp.where(can_die, -log_ratio, -jnp.inf))
-    outcome = decide(is_birth, log_ratio, jnp.log(uniforms[2]), layout)
+    outcome = decide(is_birth, log_ratio, jnp.log(uniforms[2]), layout.is_full)
 
     def born() -> Layout:
         return layout._replace(num_components=count + 1, means=layout.means.at[count].set(newborn))

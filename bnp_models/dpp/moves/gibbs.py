@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from bnp_models.dpp.blocks import over_blocks
 from bnp_models.dpp.gaussians import (
     Factored,
+    LogDensities,
     factor,
     factor_observed,
+    features,
     log_densities,
     log_observed_density,
     moments,
@@ -17,9 +20,9 @@ from bnp_models.dpp.gaussians import (
 from bnp_models.dpp.linalg import cholesky, times
 from bnp_models.dpp.moves.layout import Layout
 from bnp_models.dpp.problem import Incomplete
-from bnp_models.dpp.randomness import draw_noise
+from bnp_models.dpp.randomness import draw_categories, draw_noise
 from bnp_models.dpp.repulsion import Repulsion
-from bnp_models.loops import loop
+from bnp_models.loops import loop, write
 
 
 def update_means(
@@ -60,6 +63,20 @@ class Components(NamedTuple):
     covariances: Array
     factored: Factored
 
+    def at(self, index: Array | slice) -> "Components":
+        return jax.tree.map(lambda x: x[index], self)
+
+    def replace(self, where: Array, new: "Components") -> "Components":
+        """`where` is one flag, or one for each component."""
+
+        def choose(old: Array, new: Array) -> Array:
+            return jnp.where(where.reshape(-1, *[1] * (old.ndim - 1)), new, old)
+
+        return jax.tree.map(choose, self, new)
+
+    def log_joints(self) -> LogDensities:
+        return log_densities(self.means, self.factored, self.log_weights)
+
 
 def _by_pattern(components: Components, incomplete: Incomplete) -> Factored:
     """Shape (components, patterns)."""
@@ -70,15 +87,58 @@ def log_joint_by_row(
     components: Components, rows: Array, row_features: Array, incomplete: Incomplete | None
 ) -> Array:
     """log(weight x density of the observed cells): shape (components, rows)."""
-    logits = log_densities(
-        row_features, components.means, components.factored, components.log_weights
-    )
+    logits = components.log_joints().at(row_features)
     if incomplete is None:
         return logits
+    return logits.at[:, incomplete.rows].set(_log_joint_of_incomplete(components, rows, incomplete))
+
+
+def _log_joint_of_incomplete(components: Components, rows: Array, incomplete: Incomplete) -> Array:
     factored = jax.tree.map(lambda x: x[:, incomplete.pattern], _by_pattern(components, incomplete))
     residuals = rows[incomplete.rows] - components.means[:, None]
     densities = log_observed_density(residuals, incomplete.patterns[incomplete.pattern], factored)
-    return logits.at[:, incomplete.rows].set(components.log_weights[:, None] + densities)
+    return components.log_weights[:, None] + densities
+
+
+class Labels(NamedTuple):
+    """Each row's label, and the data's log density with the labels and with them summed out."""
+
+    z: Array
+    log_joint: Array
+    log_likelihood: Array
+
+
+def update_labels(
+    key: Array,
+    components: Components,
+    count: Array,
+    rows: Array,
+    incomplete: Incomplete | None,
+    held: Array | None = None,
+) -> Labels:
+    """Labels among the first `count` components given the observed cells, unless `held`."""
+    log_joints = components.log_joints()
+    if incomplete is not None:
+        partial_logits = _log_joint_of_incomplete(components, rows, incomplete)
+        places = jnp.full(len(rows), -1).at[incomplete.rows].set(jnp.arange(len(incomplete.rows)))
+
+    def label(start: Array, block: Array, fresh: Array, labels: Labels) -> Labels:
+        def part(array: Array) -> Array:
+            return lax.dynamic_slice_in_dim(array, start, len(block))
+
+        logits = log_joints.at(features(block))
+        if incomplete is not None:
+            logits = jnp.where(part(places) < 0, logits, partial_logits[:, part(places)])
+        z, likelihoods = draw_categories(key, logits, count, stream=start)
+        z = jnp.where(fresh, z, part(labels.z)) if held is None else part(held)
+        joints = jnp.take_along_axis(logits, z[None], 0)[0]
+        return Labels(
+            write(labels.z, z, start),
+            labels.log_joint + jnp.where(fresh, joints, 0.0).sum(),
+            labels.log_likelihood + jnp.where(fresh, likelihoods, 0.0).sum(),
+        )
+
+    return over_blocks(rows, label, Labels(jnp.zeros(len(rows), jnp.int32), *jnp.zeros(2)))
 
 
 def impute(

@@ -38,6 +38,10 @@ class Layout(NamedTuple):
         return self.slots < self.num_components
 
     @property
+    def is_full(self) -> Array:
+        return self.num_components == len(self.means)
+
+    @property
     def sizes(self) -> Array:
         return self.sums[:, 0]
 
@@ -51,9 +55,9 @@ class Outcome(NamedTuple):
     log_ratio: Array
 
 
-def decide(up: Array, log_ratio: Array, log_uniform: Array, layout: Layout) -> Outcome:
+def decide(up: Array, log_ratio: Array, log_uniform: Array, is_full: Array) -> Outcome:
     wanted = log_uniform < log_ratio
-    overflow = wanted & up & (layout.num_components == len(layout.means))
+    overflow = wanted & up & is_full
     return Outcome(up, wanted & ~overflow, overflow, log_ratio)
 
 

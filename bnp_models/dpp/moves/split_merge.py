@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bnp_models.dpp.blocks import block_size
 from bnp_models.dpp.gaussians import LOG_2PI, factor, features, log_densities, moments
 from bnp_models.dpp.linalg import cholesky, invert_lower, log_det, times
 from bnp_models.dpp.moves.layout import Layout, Outcome, Parameters, decide, log_dilution, without
@@ -27,8 +28,8 @@ class _Halves(NamedTuple):
     log_proposal: Array
 
 
-def _batch_limit(num_rows: int) -> int:
-    return min(num_rows, max(32, num_rows // 24))
+def _batch_limit(num_rows: int, dimension: int) -> int:
+    return min(block_size(num_rows, dimension), max(32, num_rows // 24))
 
 
 def _allocate(
@@ -39,7 +40,7 @@ def _allocate(
     Rows are taken in `order`, from a random place. Nothing but the choice between drawing and
     retracing may depend on which of the two partitions is the present one.
     """
-    num_rows, limit = len(z), _batch_limit(len(z))
+    num_rows, limit = len(z), _batch_limit(*rows.shape)
     first, second = z[anchors]
     uniforms = 1 - draw_noise(key, (), num_rows + 2, stream=1)[0]
     # The prior suits whole clusters. At a random share of its scale it can also suit their halves.
@@ -57,9 +58,8 @@ def _allocate(
         batch_features, placed = features(rows[batch]), moments(halves.sums)
         guess = parameters.covariance.estimate(placed.scatter(placed.mean()), placed.size, weight)
         predictive = factor(guess * (1 + 1 / placed.size)[:, None, None])
-        scores = log_densities(
-            batch_features, placed.mean(), predictive, jnp.log(placed.size + parameters.delta)
-        )
+        log_shares = jnp.log(placed.size + parameters.delta)
+        scores = log_densities(placed.mean(), predictive, log_shares).at(batch_features)
         log_odds = scores[1] - scores[0]
         side = jnp.where(
             first == second, uniforms[batch] < jax.nn.sigmoid(log_odds), z[batch] == second
@@ -150,7 +150,7 @@ def split_merge(
     present = _Halves(layout.sums[jnp.stack([first, second])], layout.z == second, as_float(0))
     start = jnp.array(0), present, as_float(0), old_means
     _, halves, log_ratio, means = lax.while_loop(lambda carry: carry[0] < 2, attempt, start)
-    outcome = decide(is_split, log_ratio, threshold, layout)
+    outcome = decide(is_split, log_ratio, threshold, layout.is_full)
 
     def split() -> Layout:
         pair = jnp.stack([first, layout.num_components])

@@ -1,0 +1,52 @@
+"""Passes over the rows in blocks, so that a block's features stay in a CPU's cache."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bnp_models.dpp.gaussians import features, sum_by_component
+from bnp_models.loops import as_index, loop
+
+T = TypeVar("T")
+
+_BLOCK_NUMBERS = 2**15
+_FEWEST_ROWS = 128
+
+
+def block_size(num_rows: int, dimension: int) -> int:
+    """Blocks are of one size, and as few as fit the cache. An accelerator takes a single one."""
+    most = max(_FEWEST_ROWS, _BLOCK_NUMBERS // max(32, (dimension + 1) * (dimension + 2) // 2))
+    if num_rows <= 2 * most or jax.default_backend() != "cpu":
+        return num_rows
+    return -(-num_rows // -(-num_rows // most))
+
+
+def over_blocks(rows: Array, body: Callable[[Array, Array, Array, T], T], carry: T) -> T:
+    """Fold `body(start, block, fresh, carry)` over the blocks.
+
+    The last block overlaps the one before it. `fresh` marks the rows not seen before.
+    """
+    num_rows, size = len(rows), block_size(*rows.shape)
+    if size == num_rows:
+        return body(as_index(0), rows, jnp.ones(size, bool), carry)
+
+    def visit(index: Array, carry: T) -> T:
+        start = jnp.minimum(index * size, num_rows - size)
+        fresh = start + jnp.arange(size) >= index * size
+        return body(start, lax.dynamic_slice_in_dim(rows, start, size), fresh, carry)
+
+    return loop(0, -(-num_rows // size), visit, carry)
+
+
+def sums_of_features(rows: Array, z: Array, capacity: int) -> Array:
+    """Over each component's rows: shape (components, features)."""
+
+    def add(start: Array, block: Array, fresh: Array, sums: Array) -> Array:
+        slots = jnp.where(fresh, lax.dynamic_slice_in_dim(z, start, len(block)), capacity)
+        return sums + sum_by_component(features(block), slots, capacity)
+
+    order = rows.shape[1] + 1
+    return over_blocks(rows, add, jnp.zeros((capacity, order * (order + 1) // 2)))
