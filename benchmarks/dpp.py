@@ -1,24 +1,37 @@
 """The repulsive mixture's speed and accuracy, with default settings.
 
-    BNP_MODELS_DATA=DIR python -m benchmarks.dpp [speed] [accuracy] [parsimony]
+    BNP_MODELS_DATA=DIR python -m benchmarks.dpp [PART ...]
 
-The exit status is 1 if a target is missed.
+The parts are mixing, clustering, million, command, accuracy and parsimony. The exit status is 1 if
+a target is missed.
 """
 
+import os
 import subprocess
 import sys
 from functools import partial
+from shutil import which
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import BayesianGaussianMixture
+from sklearn.preprocessing import scale
 
 import bnp_models as bnp
-from benchmarks.harness import Checks, data_path, run_parts, wall_seconds
-from benchmarks.mixtures import suite
+from benchmarks.harness import Checks, data_path, in_new_process, run_parts, wall_seconds
+from benchmarks.mixtures import large, suite
 from benchmarks.sweeps import CHAINS, cpu_seconds, effective_draws
 
-MILLISECONDS = {"syn1k": 0.2, "syn10k": 2.0}
+# Effective cluster counts a CPU second of BNPmix 1.2.3, recorded earlier on a core of an AMD EPYC.
+BNPMIX = {"faithful": 130, "syn1k": 100}
+MCLUST = """
+suppressMessages(library(mclust))
+x <- read.csv(commandArgs(TRUE)[1])
+seconds <- system.time(fit <- Mclust(x[names(x) != "label"], verbose = FALSE))[["elapsed"]]
+cat(seconds, fit$classification)
+"""
 fit = partial(bnp.dpp.fit, progress_bar=False)
 
 
@@ -27,34 +40,90 @@ def read(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
     return table.drop(columns="label", errors="ignore"), table.get("label")
 
 
-def speed() -> Checks:
-    for name in ("galaxies", "faithful", "syn1k", "syn10k"):
-        X, _ = read(name)
-        count = 15_000 if len(X) < 5000 else 3000
-        run = partial(fit, X, num_chains=CHAINS, num_warmup=1000, thinning=5)
-        run(num_warmup=0, num_samples=5)
+def mixing() -> Checks:
+    count = 15_000
+    for name, theirs in BNPMIX.items():
+        run = partial(fit, read(name)[0], num_chains=CHAINS, num_warmup=1000, thinning=2)
+        run(num_warmup=0, num_samples=2)
         result, seconds = cpu_seconds(partial(run, num_samples=count - 1000))
-        each = seconds / CHAINS / count * 1e3
         rate = effective_draws(result.posterior["num_clusters"].to_numpy()) / seconds
-        words = f"{name}: {each:.3f} ms an iteration, {rate:.0f} effective cluster counts a second"
-        yield words, each <= MILLISECONDS.get(name, np.inf)
+        words = (
+            f"{name}: {seconds / CHAINS / count * 1e3:.3f} ms an iteration, {rate:.0f} effective "
+            f"cluster counts a CPU second, against BNPmix's {theirs} (recorded, not run here)"
+        )
+        yield words, rate >= 2 * theirs
 
+
+def _seconds_to_cluster(X: pd.DataFrame, truth: pd.Series, **options: int | None) -> float:
+    """Of the shortest whole fit, labels included, that finds the true clusters."""
+    for warmup in (25, 50, 100, 200, 400, 800):
+        run = partial(fit, X, num_chains=CHAINS, num_warmup=warmup, num_samples=25, **options)
+        labels, seconds = wall_seconds(lambda run=run: run().labels)
+        if labels.max() + 1 == truth.nunique() and adjusted_rand_score(truth, labels) >= 0.99:
+            return seconds
+    return np.inf
+
+
+def _peers(name: str) -> dict[str, tuple[np.ndarray, float]]:
+    """Each installed peer's labels, and the time of its whole fit."""
+    variational = BayesianGaussianMixture(n_components=15, max_iter=1000, random_state=0)
+    found = {"scikit-learn": wall_seconds(partial(variational.fit_predict, scale(read(name)[0])))}
+    if which("Rscript"):
+        command = ["Rscript", "-e", MCLUST, data_path(name)]
+        if output := subprocess.run(command, capture_output=True, text=True).stdout.split():
+            found["mclust"] = np.array(output[1:], int), float(output[0])
+    return found
+
+
+def clustering() -> Checks:
     X, truth = read("syn10k")
+    times = {}
+    for start in (None, 1, 30):
+        _ = fit(X, initial_components=start, num_chains=CHAINS, num_warmup=0, num_samples=25).labels
+        run = partial(_seconds_to_cluster, X, truth, initial_components=start)
+        times[start] = np.median([run(seed=seed) for seed in range(3)])
     for start in (1, 30):
-        run = partial(fit, X, initial_components=start, num_chains=CHAINS)
-        run(num_warmup=0, num_samples=1)
-        result, seconds = wall_seconds(partial(run, num_warmup=400, num_samples=200))
-        index, count = adjusted_rand_score(truth, result.labels), result.labels.max() + 1
-        words = f"syn10k from {start}: {count} clusters, index {index:.3f}, in {seconds:.1f} s"
-        yield words, count == 8 and index >= 0.99 and seconds <= 5
+        yield f"syn10k from {start}: the right clusters in {times[start]:.2f} s", times[start] <= 5
+    peers = _peers("syn10k")
+    if "mclust" not in peers:
+        print("mclust is not installed")
+    for peer, (labels, seconds) in peers.items():
+        words = (
+            f"syn10k: the right clusters in {times[None]:.2f} s, against {peer}'s {seconds:.2f} s "
+            f"for an index of {adjusted_rand_score(truth, labels):.3f}"
+        )
+        yield words, times[None] <= seconds / 2
 
-    for arguments, most in (
-        ([data_path("syn10k"), "--ignore", "label"], 60),
-        (["--example", "penguins"], 20),
-    ):
-        command = [sys.executable, "-m", "bnp_models", "dpp", *arguments]
-        seconds = wall_seconds(partial(subprocess.run, command, check=True, capture_output=True))[1]
-        yield f"command, {'syn10k' if most == 60 else 'penguins'}: {seconds:.1f} s", seconds <= most
+
+def _fit_large(num_rows: int) -> tuple[float, float, float]:
+    """The adjusted Rand index, and the seconds for the fit, compilation included, and labels."""
+    X, truth = large(num_rows)
+    result, fitting = wall_seconds(partial(fit, X, num_chains=2, num_warmup=100, num_samples=100))
+    labels, labelling = wall_seconds(lambda: result.labels)
+    return adjusted_rand_score(truth, labels), fitting, labelling
+
+
+def million() -> Checks:
+    (index, fitting, labelling), peak = in_new_process(partial(_fit_large, 1_000_000))
+    words = (
+        f"1,000,000 x 10: index {index:.3f}, in {fitting:.0f} s to fit, {labelling:.0f} s "
+        f"to label and {peak:.1f} GB"
+    )
+    yield words, index >= 0.98 and fitting + labelling <= 120 and peak <= 4
+
+
+def command() -> Checks:
+    """Cold is with empty caches."""
+    penguins, syn10k = ["--example", "penguins"], [data_path("syn10k"), "--ignore", "label"]
+    runs = ("penguins, cold", penguins, 10), ("penguins again", penguins, 5), ("syn10k", syn10k, 60)
+    with TemporaryDirectory() as cache:
+        environment = os.environ | {"XDG_CACHE_HOME": cache}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+        run = partial(subprocess.run, env=environment, check=True, capture_output=True)
+        for name, arguments, most in runs:
+            line = [sys.executable, "-m", "bnp_models", "dpp", *arguments]
+            seconds = wall_seconds(partial(run, line))[1]
+            yield f"command, {name}: {seconds:.1f} s", seconds <= most
 
 
 def accuracy() -> Checks:
@@ -88,4 +157,4 @@ def parsimony() -> Checks:
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(speed, accuracy, parsimony))
+    sys.exit(run_parts(mixing, clustering, million, command, accuracy, parsimony))

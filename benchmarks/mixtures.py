@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bnp_models.dpp import simulate_clusters
+
 NUM_ROWS = 240
 DIMENSIONS = (1, 2, 5, 12, 20)
 KINDS = (
@@ -42,6 +44,14 @@ def simulate(rng: np.random.Generator, kind: str, dimension: int) -> tuple[np.nd
         shapes = np.array([shape() * rng.uniform(0.4, 1.5) for _ in range(count)])
         noise = np.einsum("ni,nij->nj", noise, shapes[labels])
     return means[labels] + noise, labels
+
+
+def large(num_rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Twelve clusters of unequal weight and shape, in ten columns."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.multinomial(num_rows, rng.dirichlet(np.full(12, 5.0)))
+    roots = rng.normal(size=(12, 10, 30)) / np.sqrt(30)
+    return simulate_clusters(sizes, rng.normal(0, 3, (12, 10)), roots @ roots.mT, seed=seed + 1)
 
 
 def suite(repeats: int = 1) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
