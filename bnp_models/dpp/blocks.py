@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from bnp_models.dpp.gaussians import features, sum_by_component
-from bnp_models.loops import as_index, loop
+from bnp_models.loops import as_index, loop, on_cpu
 
 T = TypeVar("T")
 
@@ -19,7 +18,7 @@ _FEWEST_ROWS = 128
 def block_size(num_rows: int, dimension: int) -> int:
     """Blocks are of one size, and as few as fit the cache. An accelerator takes a single one."""
     most = max(_FEWEST_ROWS, _BLOCK_NUMBERS // max(32, (dimension + 1) * (dimension + 2) // 2))
-    if num_rows <= 2 * most or jax.default_backend() != "cpu":
+    if num_rows <= 2 * most or not on_cpu():
         return num_rows
     return -(-num_rows // -(-num_rows // most))
 

@@ -58,7 +58,8 @@ def fit(
         fixed: Values to hold, in the user's units, for any of "num_components", "z", "means",
             "weights" and "covariances". Holding any of them holds the number of components.
         store: Which of "z", "weights", "means" and "covariances" to keep, beside the scalars.
-        initial_components: The number of components to start from. By default 6 to 12, at random.
+        initial_components: The number of components to start from. By default 6 to 12, at random
+            or, from 50,000 rows, those that a short chain finds in a sample.
         num_warmup: Iterations to discard in each chain.
         num_samples: Iterations after warm-up in each chain. By default 6,000, falling to 1,000
             for large tables.

@@ -93,11 +93,17 @@ class _Chunk(MCMCKernel):
         return loop(0, steps, advance, state._replace(draw=state.draw + 1))
 
 
-# The highest optimisation level compiles more slowly, and runs no faster.
+# The highest optimisation level and JAX 0.10's newer code generator compile more slowly, and run
+# no faster.
+_COMPILER_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 2}
+if jax.__version_info__ <= (0, 10, 2):
+    _COMPILER_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+
+
 @partial(
     jax.jit,
     static_argnames=("step", "statistics", "omit", "room", "vectorized", "capacity"),
-    compiler_options={"xla_backend_optimization_level": 2},
+    compiler_options=_COMPILER_OPTIONS,
 )
 def _run_chunk(
     state: Any,

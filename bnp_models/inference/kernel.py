@@ -74,7 +74,8 @@ class CapacityKernel(MCMCKernel):
         def start(key: Array, given: dict[str, Any]) -> Any:
             return self.start(key, problem, num_warmup, given)
 
-        return (start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
+        with jax.default_matmul_precision("highest"):
+            return (start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
 
     def sample(self, state: Any, model_args: Any, model_kwargs: Any) -> Any:
         problem = self.problem(model_args, model_kwargs or {})

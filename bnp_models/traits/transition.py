@@ -24,7 +24,7 @@ MAX_INITIAL_CLUSTERS = 24
 # Warm-up starts with hyperparameter updates alone. A sweep at arbitrary hyperparameters would
 # gather every subject into one cluster, and the starts would no longer be dispersed.
 _SETTLING_ITERATIONS = 20
-# For the first half of warm-up. Clusters of up to 32 subjects are exact even then.
+# For the first half of warm-up. Clusters of under 32 subjects are refreshed at every move.
 _EARLY_LAXITY = 1 / 32
 
 

@@ -28,7 +28,7 @@ from bnp_models.dpp.moves.gibbs import (
 )
 from bnp_models.dpp.moves.hyperparameters import parameters_at
 from bnp_models.dpp.moves.layout import Layout
-from bnp_models.dpp.moves.seeded_birth import seeded_birth
+from bnp_models.dpp.moves.seeded_birth import _sum_of_softplus, seeded_birth
 from bnp_models.dpp.moves.split_merge import exchange_means, split_merge
 from bnp_models.dpp.moves.swap import swap_slots
 from bnp_models.dpp.pooling import PooledCovariance
@@ -324,3 +324,10 @@ def test_the_jacobian_is_autodiffs(exact):
 
     jacobian, claimed = jax.jit(jax.jacfwd(split, has_aux=True))(jnp.arange(6.0).reshape(3, 2) / 5)
     assert float(claimed) == pytest.approx(np.linalg.slogdet(jacobian.reshape(6, 6))[1])
+
+
+@pytest.mark.parametrize("num_rows", [16, 37, 500])
+def test_the_seeded_births_sum_over_many_rows(num_rows):
+    x = np.random.default_rng(0).normal(0, 30, (3, num_rows))
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(jax.jit(_sum_of_softplus)(x), np.logaddexp(0, x).sum(axis=1))
