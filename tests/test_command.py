@@ -25,6 +25,7 @@ def test_the_example(capsys):
     assert "Sampling" in err
 
 
+@pytest.mark.slow
 def test_the_mixture_example(tmp_path, capsys):
     assert main(["dpp", "--example", "penguins", "--json", "--out", str(tmp_path), *QUICK]) == 0
     assert json.loads(capsys.readouterr().out)["missing_cells"] == 8

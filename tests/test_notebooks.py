@@ -43,6 +43,7 @@ def test_the_figure_command_saves_each_figure_and_names_a_failure(tmp_path):
 
 
 @pytest.mark.xdist_group("southern_women")
+@pytest.mark.slow
 def test_southern_women():
     names = runpy.run_path(str(NOTEBOOKS / "southern_women.py"))
     assert names["fit"].summary().converged

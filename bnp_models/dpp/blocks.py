@@ -24,18 +24,19 @@ def block_size(num_rows: int, dimension: int) -> int:
 
 
 def over_blocks(rows: Array, body: Callable[[Array, Array, Array, T], T], carry: T) -> T:
-    """Fold `body(start, block, fresh, carry)` over the blocks.
+    """Fold `body(start, block, final, carry)` over the blocks.
 
-    The last block overlaps the one before it. `fresh` marks the rows not seen before.
+    The last block overlaps the one before it. `final` marks the rows that no later block has, so
+    a body can overwrite its results unread. Reading them would make XLA copy them at every block.
     """
     num_rows, size = len(rows), block_size(*rows.shape)
     if size == num_rows:
         return body(as_index(0), rows, jnp.ones(size, bool), carry)
 
     def visit(index: Array, carry: T) -> T:
-        start = jnp.minimum(index * size, num_rows - size)
-        fresh = start + jnp.arange(size) >= index * size
-        return body(start, lax.dynamic_slice_in_dim(rows, start, size), fresh, carry)
+        start, following = (jnp.minimum(i * size, num_rows - size) for i in (index, index + 1))
+        final = (start + jnp.arange(size) < following) | (start == following)
+        return body(start, lax.dynamic_slice_in_dim(rows, start, size), final, carry)
 
     return loop(0, -(-num_rows // size), visit, carry)
 
@@ -43,8 +44,8 @@ def over_blocks(rows: Array, body: Callable[[Array, Array, Array, T], T], carry:
 def sums_of_features(rows: Array, z: Array, capacity: int) -> Array:
     """Over each component's rows: shape (components, features)."""
 
-    def add(start: Array, block: Array, fresh: Array, sums: Array) -> Array:
-        slots = jnp.where(fresh, lax.dynamic_slice_in_dim(z, start, len(block)), capacity)
+    def add(start: Array, block: Array, final: Array, sums: Array) -> Array:
+        slots = jnp.where(final, lax.dynamic_slice_in_dim(z, start, len(block)), capacity)
         return sums + sum_by_component(features(block), slots, capacity)
 
     order = rows.shape[1] + 1

@@ -28,11 +28,13 @@ _COSTS: dict[str, Callable[[NDArray[np.float64], int], NDArray[np.float64]]] = {
 # Beyond these many labels, or cells in the table of overlaps, the search uses evenly spaced draws.
 _MAX_LABELS = 2**22
 _MAX_OVERLAPS = 2**24
-_MIN_DRAWS = 50
+_MIN_DRAWS = 25
 # The search explores on this many draws, and then refines its best finds on all of them.
 _EXPLORING_DRAWS = 500
 _NUM_STARTS = 8
 _NUM_FINALISTS = 2
+# Past this, a start is dear and the draws nearly agree, so there are only two.
+_MANY_ITEMS = 50_000
 # Rebuilding a cluster goes item by item, so it is tried only on clusters up to this size.
 _MAX_REBUILT_SIZE = 200
 _TOLERANCE = 1e-12
@@ -176,7 +178,7 @@ def point_estimate(z: ArrayLike, loss: Loss = "vi") -> Labels:
     rough = _Objective(spaced(draws, min(_EXPLORING_DRAWS, affordable // 4 + 1)), loss)
     full = _Objective(spaced(draws, affordable), loss)
     rng = np.random.default_rng(0)
-    starts = [np.zeros(n, np.intp), *spaced(draws, _NUM_STARTS)]
+    starts = [np.zeros(n, np.intp), *spaced(draws, _NUM_STARTS if n <= _MANY_ITEMS else 2)]
     # Most starts descend to the same few partitions, each of which needs rebuilding only once.
     minima = _distinct(_Search(rough, start).descend() for start in starts)
     finds = _distinct(_rebuild_clusters(_Search(rough, labels), rng) for labels in minima)

@@ -46,6 +46,7 @@ def test_many_rows_give_the_estimate_and_cost_no_more(total):
     assert result.idata.sample_stats["n_steps"].mean() < 15
 
 
+@pytest.mark.slow
 def test_numpyro_driver_matches_quadrature():
     mcmc = MCMC(NUTS(model), num_warmup=500, num_samples=20_000, progress_bar=False)
     mcmc.run(jax.random.key(0), ROWS)

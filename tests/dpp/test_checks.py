@@ -49,6 +49,7 @@ def test_log_likelihood_sums_out_labels_and_missing_cells():
     assert simulate(result, 1)[0].isna().equals(table.isna())
 
 
+@pytest.mark.slow
 def test_ties_are_treated_as_the_sampler_treats_them():
     table = coarse_copied_and_constant()
     result = fit(table)

@@ -56,6 +56,7 @@ def test_reference_posteriors_through_fit(case, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["sequential", "parallel", "vectorized"])
+@pytest.mark.slow
 def test_reference_posterior_through_mcmc_in_float32(method):
     case = REFERENCE_CASES[0]
     options = {
@@ -82,6 +83,7 @@ def test_without_data_the_chain_recovers_the_prior_on_k():
 
 
 @pytest.mark.usefixtures("float64")
+@pytest.mark.slow
 def test_with_every_cell_missing_the_chain_recovers_every_hyperprior():
     laws = {
         "theta": (dist.Uniform(0.5, 2.5), stats.uniform(0.5, 2)),

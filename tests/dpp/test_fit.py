@@ -124,6 +124,7 @@ def test_a_large_table_starts_from_its_clusters():
     assert np.isfinite(result.idata.sample_stats["lp"]).all()
 
 
+@pytest.mark.slow
 def test_more_columns_than_rows():
     X, truth = simulate_clusters([12, 12], np.outer([0, 4], np.ones(30)))
     result = fit(X, store=["z"])

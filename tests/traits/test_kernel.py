@@ -28,6 +28,7 @@ def run(kernel, *args, num_samples=50, driver=None, **kwargs):
 
 
 @pytest.mark.parametrize("method", ["sequential", "parallel", "vectorized"])
+@pytest.mark.slow
 def test_chain_methods_and_arviz(method):
     driver = {"num_chains": 2, "chain_method": method}
     options = {"prior": exact.reference_prior(CASE), "num_samples": 10_000, "driver": driver}
@@ -50,6 +51,7 @@ def test_the_kernels_target_is_the_models_log_density():
     )
 
 
+@pytest.mark.slow
 def test_jitted_arguments_follow_new_data():
     mcmc = run(CollapsedGibbs(model), exact.BINARY, driver={"jit_model_args": True})
     counts = 1 - exact.BINARY

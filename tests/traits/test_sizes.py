@@ -14,6 +14,7 @@ def test_a_single_cell():
     assert np.isfinite(fit.summary().table["mean"]).all()
 
 
+@pytest.mark.slow
 def test_planted_groups_in_a_long_wide_sparse_table():
     rng = np.random.default_rng(0)
     truth = rng.integers(6, size=6000)

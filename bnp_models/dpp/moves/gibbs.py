@@ -122,7 +122,7 @@ def update_labels(
         partial_logits = _log_joint_of_incomplete(components, rows, incomplete)
         places = jnp.full(len(rows), -1).at[incomplete.rows].set(jnp.arange(len(incomplete.rows)))
 
-    def label(start: Array, block: Array, fresh: Array, labels: Labels) -> Labels:
+    def label(start: Array, block: Array, final: Array, labels: Labels) -> Labels:
         def part(array: Array) -> Array:
             return lax.dynamic_slice_in_dim(array, start, len(block))
 
@@ -130,12 +130,12 @@ def update_labels(
         if incomplete is not None:
             logits = jnp.where(part(places) < 0, logits, partial_logits[:, part(places)])
         z, likelihoods = draw_categories(key, logits, count, stream=start)
-        z = jnp.where(fresh, z, part(labels.z)) if held is None else part(held)
+        z = z if held is None else part(held)
         joints = jnp.take_along_axis(logits, z[None], 0)[0]
         return Labels(
             write(labels.z, z, start),
-            labels.log_joint + jnp.where(fresh, joints, 0.0).sum(),
-            labels.log_likelihood + jnp.where(fresh, likelihoods, 0.0).sum(),
+            labels.log_joint + jnp.where(final, joints, 0.0).sum(),
+            labels.log_likelihood + jnp.where(final, likelihoods, 0.0).sum(),
         )
 
     return over_blocks(rows, label, Labels(jnp.zeros(len(rows), jnp.int32), *jnp.zeros(2)))
