@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from bnp_models.inference.arviz_adapter import import_arviz
-from bnp_models.inference.chunks import Draws, Job, advance, computing, is_key, on_host
+from bnp_models.inference.chunks import Draws, Job, advance, computing, on_host
 from bnp_models.inference.execution import Batch, Execution, num_cores
 from bnp_models.inference.kernel import ChainKernel
 from bnp_models.inference.settings import Settings
@@ -90,21 +90,14 @@ def _name(path: Any) -> str:
 
 
 def _as_arrays(state: Any) -> dict[str, np.ndarray]:
-    def plain(leaf: Array) -> np.ndarray:
-        return np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
-
-    return {_name(path): plain(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
+    return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
 
 
 def _with_arrays(state: Any, arrays: dict[str, np.ndarray]) -> Any:
     """A field that an earlier release did not have keeps its starting value."""
 
     def restore(path: Any, leaf: Array) -> Array:
-        if (array := arrays.get(_name(path))) is None:
-            return leaf
-        if is_key(leaf):
-            return jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaf))
-        return jnp.asarray(array, leaf.dtype)
+        return jnp.asarray(arrays.get(_name(path), leaf), leaf.dtype)
 
     return jax.tree.map_with_path(restore, state)
 
@@ -147,7 +140,8 @@ class Run:
 
     def _begin(self, batch: Batch, since: Position | None) -> _Standing:
         kernel, problem, settings = self.sampler.kernel, self._problems[batch.device], self.settings
-        keys = jax.random.split(jax.random.key(settings.seed), settings.num_chains)
+        # Raw keys are plain arrays, which files and other processes take as they are.
+        keys = jax.random.split(jax.random.PRNGKey(settings.seed), settings.num_chains)
         capacity, states = kernel.capacity(problem), []
         for chain in batch.chains:
             states.append(

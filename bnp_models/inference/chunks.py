@@ -53,13 +53,9 @@ def computing(float32: bool, device: Any) -> Iterator[None]:
         yield
 
 
-def is_key(leaf: Any) -> bool:
-    return isinstance(leaf, Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
 def on_host(tree: Any) -> Any:
     """As NumPy arrays, which keep their precision in any thread or process."""
-    return jax.tree.map(lambda leaf: leaf if is_key(leaf) else np.asarray(leaf), tree)
+    return jax.tree.map(np.asarray, tree)
 
 
 class _ChunkState(NamedTuple):

@@ -73,7 +73,7 @@ def seeded_birth(
 ) -> tuple[Components, Array, Outcome]:
     """The components and their number. The labels must be drawn afresh after this.
 
-    `spares` holds a covariance from the prior for each of three or more candidates, and their factors.
+    `spares` holds prior covariances for three or more candidates, and their factors.
     """
     (num_rows, dimension), (repulsion, _, delta) = rows.shape, parameters
     capacity, tries = len(components.means), len(spares[0])
