@@ -93,7 +93,7 @@ class MixtureFit(ClusteringFit):
         posterior = {
             n: v for n, v in draws.posterior.items() if n in self._learned or n not in self.prior
         }
-        if "z" in posterior:
+        if "z" in posterior and posterior["z"].shape[-1] < len(self._fitted_row):
             posterior["z"] = posterior["z"][..., self._fitted_row]
         fitted = self.data.values[np.unique(self.analysis.sources)]
         likelihood = draws.sample_stats["mixture_lp"] + self.scaling.log_jacobian(fitted).sum()
