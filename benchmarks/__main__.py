@@ -1,4 +1,4 @@
-"""Every benchmark, each in a process of its own. It takes about fifteen minutes on two cores.
+"""Every benchmark, each in a process of its own. It takes about thirty minutes on two cores.
 
     BNP_MODELS_DATA=DIR python -m benchmarks
 
