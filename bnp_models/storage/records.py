@@ -82,7 +82,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         # The layout is kept because sums round by it, and a chain must go on to the bit.
         array = np.asarray(value)
-        flat, order = array.ravel("A"), "F" if np.isfortran(array) else "C"
+        flat, order = array.ravel("A"), "F" if array.flags.fnc else "C"
         node = {"type": "array", "dtype": flat.dtype.name, "shape": array.shape, "order": order}
         if flat.size <= _MAX_INLINE:
             return node | {"values": flat.tolist()}
