@@ -57,17 +57,18 @@ def sample(fit: F, settings: Settings, execution: Execution) -> F:
     def so_far() -> F:
         reached = fit._advanced(run.draws, run.position, settings)
         if checkpoint is not None:
-            reached.save(checkpoint)
+            try:
+                reached.save(checkpoint)
+            except (OSError, ValueError) as error:  # a full disk must not cost the run
+                warnings.warn(f"No checkpoint was written: {error}", RuntimeWarning, stacklevel=4)
         return reached
 
-    def keep() -> float:
-        """Write a checkpoint, and say when the next is due."""
+    due = np.inf
+    if checkpoint is not None:
+        # A first one at once shows whether the path and the prior can be saved.
         began = time.monotonic()
-        so_far()
-        return next_checkpoint(began)
-
-    # A first one at once shows whether the path and the prior can be saved.
-    due = np.inf if checkpoint is None else keep()
+        fit._advanced(None, run.position, settings).save(checkpoint)
+        due = next_checkpoint(began)
     chains = settings.num_chains
     counts = {"total": chains * settings.num_iterations, "initial": chains * run.iterations}
     try:
@@ -77,8 +78,9 @@ def sample(fit: F, settings: Settings, execution: Execution) -> F:
         ):
             for iterations in chunks:
                 bar.update(chains * iterations)
-                if time.monotonic() >= due:
-                    due = keep()
+                if (began := time.monotonic()) >= due:
+                    so_far()
+                    due = next_checkpoint(began)
     except KeyboardInterrupt:
         partial = so_far()
         if partial._draws is None:

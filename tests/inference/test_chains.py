@@ -161,6 +161,16 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
     assert not finished.interrupted
 
 
+def test_a_checkpoint_that_fails_later_costs_no_draws(monkeypatch, tmp_path):
+    whole, folder = run(), tmp_path / "runs"
+    with pytest.raises(ValueError, match="folder does not exist"):
+        run(checkpoint=folder / "run.nc")
+    folder.mkdir()
+    stop_after(monkeypatch, 3, lambda: folder.rename(tmp_path / "moved"))
+    with pytest.warns(RuntimeWarning, match="No checkpoint was written"):
+        assert run(checkpoint=folder / "run.nc").posterior.equals(whole.posterior)
+
+
 def test_ctrl_c_in_warm_up_stops_the_program(monkeypatch):
     stop_after(monkeypatch, 20, press_ctrl_c)
     with pytest.raises(KeyboardInterrupt):
