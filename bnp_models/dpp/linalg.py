@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+from bnp_models.loops import on_cpu
 
 # JAX hands a larger batch to its thread pool and waits for it. When chains hold all of the pool's
 # threads, that wait never ends.
@@ -15,7 +16,7 @@ _MAX_BATCH_WORK = 100_000
 def _in_small_batches(function: Callable[[Array], Array], matrices: Array) -> Array:
     size = max(1, _MAX_BATCH_WORK // matrices.shape[-1] ** 3)
     stack = matrices.reshape(-1, *matrices.shape[-2:])
-    if len(stack) <= size or jax.default_backend() != "cpu":
+    if len(stack) <= size or not on_cpu():
         return function(matrices)
     return lax.map(function, stack, batch_size=size).reshape(matrices.shape)
 
