@@ -26,9 +26,9 @@ from scipy.special import logsumexp
 
 from benchmarks.harness import Checks, data_path, run_parts, wall_seconds, warm_seconds
 from bnp_models import dirichlet
-from bnp_models.dirichlet import em as our_em
 from bnp_models.dirichlet.data import check_data
-from bnp_models.dirichlet.em_runs import make_problem
+from bnp_models.dirichlet.mixtures import em as our_em
+from bnp_models.dirichlet.mixtures.em_runs import make_problem
 from bnp_models.dirichlet.penalties import make_penalty
 
 _DMN = """suppressMessages(library(DirichletMultinomial))

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from bnp_models.inference.result import Result
 
 ROOT = Path(__file__).parents[1]
-# The examples on input read files of the user's, and tests/test_reading.py covers their forms.
+# The examples on input read files of the user's, and tests/reading covers their forms.
 PAGES = [p for p in sorted(ROOT.glob("docs/*.md")) if p.name != "input.md"]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from bnp_models.datasets import EXAMPLES
 from bnp_models.messages import check_choice, note
 from bnp_models.reading import read_table
-from bnp_models.tables import MISSING_CHOICES
+from bnp_models.tables.checks import MISSING_CHOICES
 
 _SAMPLING_OPTIONS = {
     "num_warmup": "iterations to discard in each chain",

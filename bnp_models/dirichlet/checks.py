@@ -14,8 +14,8 @@ from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.features import features_of
 from bnp_models.dirichlet.program import Prior, model
 from bnp_models.inference.fit import coordinate
-from bnp_models.replicates import check_replicates, evenly_spaced
-from bnp_models.tables import name_at
+from bnp_models.inference.replicates import check_replicates, evenly_spaced
+from bnp_models.tables.table import name_at
 
 if TYPE_CHECKING:
     from bnp_models.dirichlet.posterior import DirichletFit

@@ -9,9 +9,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
 
-from bnp_models.bookkeeping import checked_table
-from bnp_models.side_columns import amounts_by_row, number_groups, take_columns
-from bnp_models.tables import Table, check_counts, name_at, refuse_cells
+from bnp_models.tables.bookkeeping import checked_table
+from bnp_models.tables.checks import check_counts, refuse_cells
+from bnp_models.tables.side_columns import amounts_by_row, number_groups, take_columns
+from bnp_models.tables.table import Table, name_at
 
 # A row's sum may always be off by this share, and by more if its few decimals explain that.
 _SUM_TOLERANCE = 0.02

@@ -20,7 +20,7 @@ from bnp_models.dirichlet.penalties import is_flat, make_penalty
 from bnp_models.dirichlet.reduction import read
 from bnp_models.dirichlet.solvers import check_method, solve
 from bnp_models.dirichlet.statistics import Statistics
-from bnp_models.tables import name_at
+from bnp_models.tables.table import name_at
 
 _MAX_STEPS = 500
 _REMEDY = "`pseudo_count=`"

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.dirichlet.data import Compositions
-from bnp_models.tables import as_variables, name_at
+from bnp_models.tables.conversion import as_variables
+from bnp_models.tables.table import name_at
 
 T = TypeVar("T")
 Check = Callable[..., Compositions]

@@ -5,7 +5,7 @@ from typing import Any
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions, Reading
 from bnp_models.dirichlet.outline import Outline, Tally
-from bnp_models.tables import Table
+from bnp_models.tables.table import Table
 
 
 def data_from(record: dict[str, Any]) -> Compositions:

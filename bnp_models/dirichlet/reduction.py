@@ -11,8 +11,8 @@ from bnp_models.dirichlet.data import Compositions, check_data
 from bnp_models.dirichlet.features import Sums, merge_sums, sums_of
 from bnp_models.dirichlet.outline import Outline, Tally, tally_of
 from bnp_models.dirichlet.partitioned import Note, Partitions, is_dask
-from bnp_models.side_columns import amounts_by_row, take_columns
-from bnp_models.tables import Table
+from bnp_models.tables.side_columns import amounts_by_row, take_columns
+from bnp_models.tables.table import Table
 
 _SIDES = ("weights", "groups", "totals")
 

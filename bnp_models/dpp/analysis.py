@@ -12,7 +12,7 @@ from bnp_models.dpp.problem import Problem, make_problem
 from bnp_models.dpp.scaling import Scaling
 from bnp_models.dpp.ties import unround
 from bnp_models.inference.chains import Sampler
-from bnp_models.tables import Table
+from bnp_models.tables.table import Table
 
 INITIAL_CAPACITY = 16
 OPTIONAL_VARIABLES = ("z", "weights", "means", "covariances")

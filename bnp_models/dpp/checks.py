@@ -17,8 +17,8 @@ from bnp_models.dpp.prior import Prior
 from bnp_models.dpp.program import DEFAULT_CAPACITY, model
 from bnp_models.dpp.ties import unround
 from bnp_models.inference.fit import coordinate
+from bnp_models.inference.replicates import check_replicates, evenly_spaced
 from bnp_models.partitions.draws import spaced
-from bnp_models.replicates import check_replicates, evenly_spaced
 
 if TYPE_CHECKING:
     from bnp_models.dpp.result import MixtureFit

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bnp_models.bookkeeping import checked_table
 from bnp_models.messages import did_you_mean
-from bnp_models.tables import Table, as_pandas
+from bnp_models.tables.bookkeeping import checked_table
+from bnp_models.tables.conversion import as_pandas
+from bnp_models.tables.table import Table
 
 MAX_COLUMNS = 200
 HELD = ("num_components", "z", "means", "weights", "covariances")

@@ -15,7 +15,7 @@ from bnp_models.inference.execution import Execution, FilePath
 from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
 from bnp_models.messages import did_you_mean
-from bnp_models.tables import name_at
+from bnp_models.tables.table import name_at
 
 _DEFAULT_DRAWS = 1000
 

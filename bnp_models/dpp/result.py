@@ -25,7 +25,7 @@ from bnp_models.inference.summary import interval_ends
 from bnp_models.partitions.draws import by_first_appearance, spaced
 from bnp_models.partitions.point_estimate import Loss, point_estimate
 from bnp_models.partitions.relabelling import match_components, overlaps
-from bnp_models.tables import match_columns
+from bnp_models.tables.checks import match_columns
 
 _PREDICTION_DRAWS = 1000
 

@@ -11,7 +11,7 @@ from bnp_models.inference.fit import Fit
 from bnp_models.partitions import coclustering, least_squares_draw, point_estimate, uncertainty
 from bnp_models.partitions.draws import cluster_sizes, flat_draws, spaced
 from bnp_models.partitions.point_estimate import Loss
-from bnp_models.side_columns import take_columns
+from bnp_models.tables.side_columns import take_columns
 
 # Summaries that visit each draw in turn use at most this many, evenly spaced.
 _MAX_PARTITIONS = 10_000

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bnp_models.partitions.draws import spaced
 from bnp_models.plotting.style import GREY, INK, LITERAL, axes, look, share_of, short
-from bnp_models.side_columns import take_columns
+from bnp_models.tables.side_columns import take_columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,7 @@ import pandas as pd
 from bnp_models.memory import check_memory
 from bnp_models.messages import check_choice, did_you_mean, listed, note
 from bnp_models.reading.layout import Rows, arrange
-from bnp_models.tables import check_unique_columns
+from bnp_models.tables.conversion import check_unique_columns
 
 MAX_FILE_BYTES = 10**9
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]

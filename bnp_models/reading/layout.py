@@ -7,10 +7,10 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from bnp_models.bookkeeping import names_rows
-from bnp_models.cells import Cells, Kind
 from bnp_models.messages import listed, note
-from bnp_models.tables import check_unique_columns
+from bnp_models.tables.bookkeeping import names_rows
+from bnp_models.tables.cells import Cells, Kind
+from bnp_models.tables.conversion import check_unique_columns
 
 Rows = dict[int, list[str]]
 

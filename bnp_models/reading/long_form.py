@@ -10,16 +10,9 @@ from scipy import sparse
 from bnp_models.messages import check_choice, note
 from bnp_models.reading.files import read_cells
 from bnp_models.reading.variables import as_labels
-from bnp_models.tables import (
-    BLANKS,
-    MISSING_CHOICES,
-    Table,
-    as_numbers,
-    as_pandas,
-    check_counts,
-    check_unique_columns,
-    name_at,
-)
+from bnp_models.tables.checks import BLANKS, MISSING_CHOICES, check_counts
+from bnp_models.tables.conversion import as_numbers, as_pandas, check_unique_columns
+from bnp_models.tables.table import Table, name_at
 
 
 def from_long(

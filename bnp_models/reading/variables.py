@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnp_models.bookkeeping import IDS, SUMMARY_NAME, names_rows, odd_columns, total_rows
-from bnp_models.cells import Cells, Kind
 from bnp_models.messages import check_choice, listed, note
 from bnp_models.reading.files import Source, read_cells
-from bnp_models.tables import Table, as_variables, refuse_unreadable, settle_missing
+from bnp_models.tables.bookkeeping import IDS, SUMMARY_NAME, names_rows, odd_columns, total_rows
+from bnp_models.tables.cells import Cells, Kind
+from bnp_models.tables.checks import settle_missing
+from bnp_models.tables.conversion import as_variables, refuse_unreadable
+from bnp_models.tables.table import Table
 
 _CLASS_NAMES = {"label", "class", "cluster", "group", "category", "species", "target", "type"}
 

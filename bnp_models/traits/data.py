@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bnp_models.bookkeeping import checked_table
-from bnp_models.side_columns import check_labels, number_groups, take_columns
-from bnp_models.tables import BLANKS, Table, check_counts, refuse_cells, settle_missing
+from bnp_models.tables.bookkeeping import checked_table
+from bnp_models.tables.checks import BLANKS, check_counts, refuse_cells, settle_missing
+from bnp_models.tables.side_columns import check_labels, number_groups, take_columns
+from bnp_models.tables.table import Table
 from bnp_models.traits.families import Bernoulli, Family, NegativeBinomial, family_named, name_of
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from bnp_models.inference.hyperparameters import declare
 from bnp_models.partitions.pitman_yor import PitmanYor
 from bnp_models.pytrees import is_traced
-from bnp_models.side_columns import number_groups
+from bnp_models.tables.side_columns import number_groups
 from bnp_models.traits.data import check_data
 from bnp_models.traits.distributions import LatentClass, TraitAllocation
 from bnp_models.traits.families import Bernoulli, Family, family_named

@@ -16,7 +16,7 @@ from bnp_models.plotting import style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bnp_models.dirichlet.mixture import MixtureComparison
+    from bnp_models.dirichlet.mixtures.comparison import MixtureComparison
     from bnp_models.dirichlet.plots.series import Result
 
 _MAX_PARTS = 20

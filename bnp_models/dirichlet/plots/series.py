@@ -11,7 +11,8 @@ from bnp_models.plotting.style import short
 
 if TYPE_CHECKING:
     from bnp_models.dirichlet.estimate import Estimate
-    from bnp_models.dirichlet.mixture import Mixture, MixtureComparison
+    from bnp_models.dirichlet.mixtures.comparison import MixtureComparison
+    from bnp_models.dirichlet.mixtures.result import Mixture
     from bnp_models.dirichlet.posterior import DirichletFit
 
     Result = Estimate | Mixture | MixtureComparison | DirichletFit

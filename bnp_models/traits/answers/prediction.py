@@ -15,7 +15,7 @@ from scipy.special import gammaln, softmax, xlogy
 
 from bnp_models.inference.fit import coordinate
 from bnp_models.messages import did_you_mean
-from bnp_models.tables import as_pandas, as_variables
+from bnp_models.tables.conversion import as_pandas, as_variables
 from bnp_models.traits.answers.draws import Conditioned, condition, distinct_keys, require_unseen
 from bnp_models.traits.answers.elementwise import log_base, log_predictive
 from bnp_models.traits.data import check_data

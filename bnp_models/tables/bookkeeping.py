@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bnp_models.cells import as_words, matches
 from bnp_models.messages import note
-from bnp_models.tables import VARIABLES, Table, as_pandas, as_table, name_at
+from bnp_models.tables.cells import as_words, matches
+from bnp_models.tables.conversion import VARIABLES, as_pandas, as_table
+from bnp_models.tables.table import Table, name_at
 
 _UNNAMED = r"unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|"
 _ID = r"(.*[ _.-])?ids?|id[ _.-].*|row[ _.]?(names?|labels?|numbers?|nr)|level_\d"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bnp_models import memory
 from bnp_models.messages import InputWarning
 from bnp_models.reading import files, from_long, read_table
-from bnp_models.tables import as_table
+from bnp_models.tables.conversion import as_table
 from bnp_models.traits.data import check_data
 
 CLEAN = "id,größe,y\nZoë,1.5,0\nbo,0.25,3\ncy,2,1\n"

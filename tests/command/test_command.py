@@ -233,7 +233,7 @@ def test_the_examples_run_from_a_wheel_and_from_a_git_url(tmp_path):
         return done.stdout
 
     # A repository of the working tree, so that uncommitted changes are what is tested.
-    source, root = tmp_path / "source", Path(__file__).parents[1]
+    source, root = tmp_path / "source", Path(__file__).parents[2]
     shutil.copytree(root / "bnp_models", source / "bnp_models")
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(root / name, source)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.messages import did_you_mean
-from bnp_models.tables import as_pandas, as_table, name_at
+from bnp_models.tables.conversion import as_pandas, as_table
+from bnp_models.tables.table import name_at
 
 
 def take_columns(data: Any, **options: Any) -> tuple[Any, list[Any]]:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from bnp_models.dirichlet import em
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.features import Sums, features_of, merge_sums, room_for
 from bnp_models.dirichlet.likelihoods import Likelihood
+from bnp_models.dirichlet.mixtures import em
+from bnp_models.dirichlet.mixtures.starts import Start, distance, odds_of, pick
 from bnp_models.dirichlet.partitioned import Partitions
-from bnp_models.dirichlet.starts import Start, distance, odds_of, pick
 from bnp_models.inference.execution import num_cores
 
 

@@ -13,7 +13,8 @@ from scipy import sparse
 from bnp_models.dirichlet.data import check_data as check_compositions
 from bnp_models.dpp.data import check_rows
 from bnp_models.messages import InputWarning
-from bnp_models.tables import as_table, match_columns
+from bnp_models.tables.checks import match_columns
+from bnp_models.tables.conversion import as_table
 from bnp_models.traits.data import check_data as check_traits
 
 ROWS = [[1, 0, 1], [0, 1, 1], [1, 1, 0]]

@@ -1,4 +1,4 @@
-"""A fitted mixture of Dirichlets or of Dirichlet-multinomials, and a comparison of several."""
+"""A fitted mixture of Dirichlets or of Dirichlet-multinomials."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -21,9 +21,8 @@ from bnp_models.dirichlet.penalties import describe_penalty
 from bnp_models.dirichlet.records import fields_from, fields_of
 from bnp_models.inference.result import Result
 from bnp_models.inference.summary import Summary
-from bnp_models.messages import did_you_mean
-from bnp_models.side_columns import take_columns
-from bnp_models.tables import match_columns
+from bnp_models.tables.checks import match_columns
+from bnp_models.tables.side_columns import take_columns
 
 
 def _log_joint(weights: np.ndarray, alpha: np.ndarray, data: Compositions) -> np.ndarray:
@@ -206,55 +205,3 @@ class Mixture(Result):
 
     def __repr__(self) -> str:
         return f"<Mixture: weights {self.weights.round(3)}; see .summary()>"
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class MixtureComparison(Result):
-    """The result of `dirichlet.compare_mixtures`.
-
-    Attributes:
-        fits: By number of components. None where every start collapsed.
-    """
-
-    fits: dict[int, Mixture | None]
-    kind = "dirichlet mixture comparison"
-    plot = plots.overview
-
-    def _record(self) -> dict[str, Any]:
-        """The fits share their data, which is saved once."""
-        fits = [fit and fit._record() | {"data": None} for fit in self.fits.values()]
-        return {"data": self.best().data, "sizes": list(self.fits), "fits": fits}
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
-        data = {"data": record["data"]}
-        fits = [fit and Mixture._from_record(fit | data, groups) for fit in record["fits"]]
-        return cls(dict(zip(record["sizes"], fits, strict=True)))
-
-    def table(self) -> pd.DataFrame:
-        """Lower is better for "aic" and "bic", and higher for "log_evidence"."""
-        names = ["log_likelihood", "aic", "bic", "log_evidence"]
-        rows = [[getattr(fit, name, np.nan) for name in names] for fit in self.fits.values()]
-        table = pd.DataFrame(rows, pd.Index(self.fits, name="components"), names)
-        return table.dropna(axis=1, how="all")
-
-    def best(self, criterion: str = "bic") -> Mixture:
-        """By "bic", "aic" or, under a Gamma prior, "log_evidence"."""
-        table = self.table().drop(columns="log_likelihood")
-        if criterion not in table:
-            raise ValueError(
-                f"No criterion {criterion!r}.{did_you_mean(criterion, table)} "
-                f"Choose from {', '.join(table)}."
-            )
-        sign = -1 if criterion == "log_evidence" else 1
-        fits = [fit for fit in self.fits.values() if fit is not None]
-        return min(fits, key=lambda fit: np.nan_to_num(sign * getattr(fit, criterion), nan=np.inf))
-
-    def summary(self) -> Summary:
-        best = self.best()
-        facts = data_facts(best.data, "{} mixtures") | {"best_by_bic": len(best.weights)}
-        doubtful = next((fit for fit in self.fits.values() if fit and not fit.converged), best)
-        return Summary(facts, self.table(), doubtful.converged, doubtful.verdict)
-
-    def __repr__(self) -> str:
-        return self.table().to_string(na_rep="-")

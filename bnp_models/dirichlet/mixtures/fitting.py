@@ -7,18 +7,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from bnp_models.dirichlet import em
 from bnp_models.dirichlet.ascent import MAX_TOTAL, Objective, Penalty
 from bnp_models.dirichlet.data import Compositions
-from bnp_models.dirichlet.em_runs import InMemory, OverPartitions, Runs
 from bnp_models.dirichlet.features import Sums
 from bnp_models.dirichlet.fitting import refuse_identical_rows, start_for
 from bnp_models.dirichlet.likelihoods import Likelihood
-from bnp_models.dirichlet.mixture import Mixture, MixtureComparison
+from bnp_models.dirichlet.mixtures import em
+from bnp_models.dirichlet.mixtures.comparison import MixtureComparison
+from bnp_models.dirichlet.mixtures.em_runs import InMemory, OverPartitions, Runs
+from bnp_models.dirichlet.mixtures.result import Mixture
+from bnp_models.dirichlet.mixtures.starts import plan_starts
 from bnp_models.dirichlet.outline import tally_of
 from bnp_models.dirichlet.penalties import WEAK_PRIOR, is_flat, make_penalty
 from bnp_models.dirichlet.reduction import read
-from bnp_models.dirichlet.starts import plan_starts
 from bnp_models.inference.settings import check_whole_number
 
 # Without a prior, a component can raise the likelihood without bound by closing in on a few rows.

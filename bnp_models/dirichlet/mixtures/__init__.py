@@ -1,0 +1,1 @@
+"""Finite mixtures of Dirichlets or of Dirichlet-multinomials, fitted by EM."""

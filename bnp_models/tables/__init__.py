@@ -1,0 +1,1 @@
+"""Tables from Python as checked numbers, with their row and column names."""
