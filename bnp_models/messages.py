@@ -41,6 +41,14 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return ", ".join(map(repr, every[:most])) + rest
 
 
+def check_one_a_row(option: str, noun: str, shape: tuple[int, ...], num_rows: int) -> None:
+    if shape != (num_rows,):
+        raise ValueError(
+            f"`{option}` needs one {noun} for each of the {num_rows} rows, "
+            f"but its shape is {shape}."
+        )
+
+
 def check_choice(what: str, name: Any, choices: Iterable[Any]) -> None:
     """Refuse a name that is not among the choices, and suggest the nearest."""
     known = list(choices)

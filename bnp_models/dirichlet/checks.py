@@ -7,14 +7,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpyro.infer import Predictive
-from scipy import stats
 from scipy.special import entr, log_softmax, softmax
 
 from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.features import features_of
 from bnp_models.dirichlet.program import Prior, model
-from bnp_models.inference.fit import coordinate
-from bnp_models.inference.replicates import check_replicates, evenly_spaced
+from bnp_models.inference.predictive import (
+    by_column,
+    check_replicates,
+    correlations,
+    evenly_spaced,
+    pointwise,
+    seeded,
+)
 from bnp_models.tables.table import name_at
 
 if TYPE_CHECKING:
@@ -31,12 +36,7 @@ def log_likelihood(fit: "DirichletFit", draws: xr.Dataset) -> xr.DataArray:
     informative = (data.row_weights > 0) & (data.present.sum(axis=1) > data.reading.absent)
     logs = features_of(data).log_likelihoods(alpha.reshape(-1, alpha.shape[-1]))
     weighted = logs[informative].T * data.row_weights[informative]
-    rows = coordinate(data.table.row_names[informative])
-    return xr.DataArray(
-        weighted.reshape(*alpha.shape[:2], -1),
-        {"chain": draws["chain"], "draw": draws["draw"], "row": rows},
-        ("chain", "draw", "row"),
-    )
+    return pointwise(weighted, draws, "row", data.table.row_names[informative])
 
 
 def _repeated_rows(data: Compositions, num_tables: int) -> np.ndarray:
@@ -92,12 +92,14 @@ def simulate(
         prior: Whether to draw alpha from the prior, and not from the posterior.
         seed: The same seed gives the same tables.
     """
-    data, rng = fit.data, np.random.default_rng(seed)
+    from scipy.stats import loggamma  # slow to import
+
+    data, rng = fit.data, seeded(seed)
     rows = _repeated_rows(data, num_draws)
     given, present = data.table.values[rows], data.present[rows]
 
     def replicate(alpha: np.ndarray) -> pd.DataFrame:
-        cells = stats.loggamma.rvs(alpha, size=given.shape, random_state=rng)
+        cells = loggamma.rvs(alpha, size=given.shape, random_state=rng)
         if data.reading.counts:
             cells = rng.multinomial(given.sum(axis=1).astype(np.int64), softmax(cells, axis=1))
         elif data.reading.absent:
@@ -123,15 +125,10 @@ def check_statistics(table: pd.DataFrame) -> dict[str, float]:
     values = values[values.any(axis=1)]
     shares = values / values.sum(axis=1, keepdims=True)
     means, spreads = shares.mean(axis=0), shares.std(axis=0)
-    statistics = {
-        f"{name}[{part}]": value
-        for name, by_part in {"mean": means, "sd": spreads}.items()
-        for part, value in zip(table.columns, by_part, strict=True)
-    }
+    statistics = by_column(table.columns, mean=means, sd=spreads)
     if len(means) > 2:
         scores = (shares - means) / np.where(spreads > 0, spreads, 1)
-        correlations = (scores.T @ scores / len(scores))[np.triu_indices(len(means), 1)]
-        statistics["largest_correlation"] = correlations.max()
+        statistics["largest_correlation"] = correlations(scores).max()
     statistics["mean_entropy"] = entr(shares).sum(axis=1).mean()
     statistics["share_of_zeros"] = np.mean(shares == 0)
     return {name: float(value) for name, value in statistics.items()}

@@ -1,11 +1,10 @@
 """A point estimate of alpha."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy.special import ndtri
 
 from bnp_models.dirichlet import plots
@@ -14,8 +13,7 @@ from bnp_models.dirichlet.data import Compositions
 from bnp_models.dirichlet.distributions import Dirichlet
 from bnp_models.dirichlet.outline import tally_of
 from bnp_models.dirichlet.penalties import describe_penalty
-from bnp_models.dirichlet.records import fields_from, fields_of
-from bnp_models.inference.result import Result
+from bnp_models.dirichlet.records import PointResult
 from bnp_models.inference.summary import Summary, interval_ends
 
 
@@ -36,7 +34,7 @@ def data_facts(data: Compositions, model: str = "{}") -> dict[str, Any]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate(Result):
+class Estimate(PointResult):
     """The result of `dirichlet.fit`. With groups, the figures have a first axis for `groups`.
 
     Attributes:
@@ -57,13 +55,6 @@ class Estimate(Result):
     penalty: Penalty
     kind = "dirichlet estimate"
     plot = plots.overview
-
-    def _record(self) -> dict[str, Any]:
-        return fields_of(self)
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
-        return cls(**fields_from(record))
 
     @property
     def parts(self) -> pd.Index:

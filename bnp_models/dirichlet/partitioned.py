@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.dirichlet.data import Compositions
+from bnp_models.messages import check_one_a_row
 from bnp_models.tables.conversion import as_variables
 from bnp_models.tables.table import name_at
 
@@ -162,11 +163,7 @@ class Partitions:
             if side.ndim != 1 or side.npartitions != len(self._rows):
                 raise ValueError(f"`{option}` must be one column, partitioned as the table is.")
             return _blocks(side)
-        if side.shape != (num_rows := sum(self.lengths),):
-            raise ValueError(
-                f"`{option}` needs one value for each of the {num_rows} rows, "
-                f"but its shape is {side.shape}."
-            )
+        check_one_a_row(option, "value", side.shape, sum(self.lengths))
         if is_dask(side):
             return _blocks(side.rechunk((self.lengths,)))
         return np.split(side, np.cumsum(self.lengths)[:-1])

@@ -1,10 +1,14 @@
 """What the Dirichlet results share of their saved records."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
+
+import xarray as xr
 
 from bnp_models.dirichlet.ascent import Penalty
 from bnp_models.dirichlet.data import Compositions, Reading
 from bnp_models.dirichlet.outline import Outline, Tally
+from bnp_models.inference.result import Result
 from bnp_models.tables.table import Table
 
 
@@ -15,9 +19,14 @@ def data_from(record: dict[str, Any]) -> Compositions:
     return (Outline if "tally" in record else Compositions)(**record | parts)
 
 
-def fields_of(result: Any) -> dict[str, Any]:
-    return {name: getattr(result, name) for name in result.__dataclass_fields__}
+@dataclass(frozen=True, repr=False, eq=False)
+class PointResult(Result):
+    """A result without draws. Its record is its fields, with `data` and `penalty` among them."""
 
+    def _record(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
-def fields_from(record: dict[str, Any]) -> dict[str, Any]:
-    return record | {"data": data_from(record["data"]), "penalty": Penalty(**record["penalty"])}
+    @classmethod
+    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
+        built = {"data": data_from(record["data"]), "penalty": Penalty(**record["penalty"])}
+        return cls(**record | built)

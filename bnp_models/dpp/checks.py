@@ -10,14 +10,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpyro.infer import Predictive
-from scipy.spatial import KDTree
 
 from bnp_models.dpp.prediction import log_density_by_draw
 from bnp_models.dpp.prior import Prior
 from bnp_models.dpp.program import DEFAULT_CAPACITY, model
 from bnp_models.dpp.ties import unround
-from bnp_models.inference.fit import coordinate
-from bnp_models.inference.replicates import check_replicates, evenly_spaced
+from bnp_models.inference.predictive import (
+    by_column,
+    check_replicates,
+    correlations,
+    evenly_spaced,
+    pointwise,
+    seeded,
+)
 from bnp_models.partitions.draws import spaced
 
 if TYPE_CHECKING:
@@ -51,18 +56,11 @@ def log_likelihood(fit: "MixtureFit", draws: xr.Dataset) -> xr.DataArray:
     positions, scaling, z = _originals(fit), fit.scaling, fit.analysis.problem.held.get("z")
     rows = unround(scaling.standardize(fit.data.values[positions]), scaling.steps)
     informative = ~np.isnan(rows).all(axis=1)
-    positions, shape = positions[informative], (draws.sizes["chain"], draws.sizes["draw"])
-    mixtures = _mixtures(fit, draws, shape[0] * shape[1])
+    positions = positions[informative]
+    mixtures = _mixtures(fit, draws, draws.sizes["chain"] * draws.sizes["draw"])
     logs = log_density_by_draw(rows[informative], mixtures, None if z is None else z[positions])
-    return xr.DataArray(
-        logs.reshape(*shape, -1) + scaling.log_jacobian(fit.data.values[positions]),
-        {
-            "chain": draws["chain"],
-            "draw": draws["draw"],
-            "row": coordinate(fit.data.row_names[positions]),
-        },
-        ("chain", "draw", "row"),
-    )
+    logs = logs + scaling.log_jacobian(fit.data.values[positions])
+    return pointwise(logs, draws, "row", fit.data.row_names[positions])
 
 
 def observed_table(fit: "MixtureFit") -> pd.DataFrame:
@@ -111,7 +109,7 @@ def simulate(
     """
     observed, scaling, held = observed_table(fit), fit.scaling, fit.analysis.problem.held.get("z")
     check_replicates(num_draws, observed.size)
-    rng, missing = np.random.default_rng(seed), observed.isna().to_numpy()
+    rng, missing = seeded(seed), observed.isna().to_numpy()
     center, scale = scaling.center[scaling.kept], scaling.scale[scaling.kept]
     rounded = scaling.steps > 0
     steps, anchors = (scaling.steps * scale)[rounded], observed.min().to_numpy()[rounded]
@@ -135,20 +133,17 @@ def check_statistics(table: pd.DataFrame) -> dict[str, float]:
     A far outlier shows in `largest_deviation`, and rows more isolated or more crowded than the
     model's in `neighbour_distance`. In the figures that span columns, a missing cell is average.
     """
+    from scipy.spatial import KDTree  # slow to import
+
     values = table.to_numpy(float)
     means, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
     scores = (values - means) / np.where(spreads > 0, spreads, 1)
     skewness = np.nanmean(scores * scores * scores, axis=0)
-    statistics = {
-        f"{name}[{column}]": value
-        for name, by_column in {"mean": means, "sd": spreads, "skewness": skewness}.items()
-        for column, value in zip(table.columns, by_column, strict=True)
-    }
+    statistics = by_column(table.columns, mean=means, sd=spreads, skewness=skewness)
     scores = np.nan_to_num(scores)
     statistics["largest_deviation"] = np.abs(scores).max()
     if len(means) > 1:
-        correlations = (scores.T @ scores / len(scores))[np.triu_indices(len(means), 1)]
-        statistics["mean_abs_correlation"] = np.abs(correlations).mean()
+        statistics["mean_abs_correlation"] = np.abs(correlations(scores)).mean()
     if len(scores) > 1:
         some = spaced(scores, _MAX_NEIGHBOURS)
         statistics["neighbour_distance"] = KDTree(some).query(some, k=[2])[0].mean()

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
-from bnp_models.messages import did_you_mean
+from bnp_models.messages import check_choice
 from bnp_models.partitions.draws import by_first_appearance, flat_draws, memberships, spaced
 
 Loss = Literal["vi", "binder"]
@@ -42,10 +42,7 @@ _TOLERANCE = 1e-12
 
 def cost_of_counts(loss: str, num_items: int) -> NDArray[np.float64]:
     """φ of 0 to `num_items` + 1."""
-    if loss not in _COSTS:
-        raise ValueError(
-            f"Unknown loss {loss!r}.{did_you_mean(loss, ['vi', 'binder'])} Use 'vi' or 'binder'."
-        )
+    check_choice("loss", loss, _COSTS)
     return _COSTS[loss](np.arange(num_items + 2.0), num_items)
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bnp_models.inference.summary import interval_ends
+from bnp_models.messages import check_one_a_row
 from bnp_models.partitions.draws import by_first_appearance, flat_draws
 from bnp_models.partitions.point_estimate import Labels, Loss, cost_of_counts
 from bnp_models.partitions.relabelling import overlaps
@@ -33,11 +34,7 @@ def _checked(draws: ArrayLike, labels: ArrayLike) -> tuple[NDArray[np.integer], 
 
 def _numbered(option: str, labels: Any, num_items: int) -> tuple[Labels, pd.Index]:
     """Labels of any kind as numbers from 0, with -1 where missing, and their names."""
-    if np.shape(labels) != (num_items,):
-        raise ValueError(
-            f"`{option}` needs one label for each of the {num_items} rows, "
-            f"but its shape is {np.shape(labels)}."
-        )
+    check_one_a_row(option, "label", np.shape(labels), num_items)
     return pd.factorize(pd.Series(labels), sort=True)
 
 

@@ -25,9 +25,13 @@ def page(result: Any, summary: Summary, panels: dict[str, Callable[..., Any]]) -
     figure = pyplot.figure(figsize=(4.8 * across, 4 * down + 0.8), layout=layout)
     # A subfigure each, so that one panel's long names do not squeeze its neighbours.
     cells = figure.subfigures(down, across, squeeze=False).flat
-    for cell, (title, plot) in zip(cells, panels.items(), strict=False):
-        plot(result, cell.subplots())
-        cell.suptitle(title, fontsize="medium", fontweight="bold")
+    try:
+        for cell, (title, plot) in zip(cells, panels.items(), strict=False):
+            plot(result, cell.subplots())
+            cell.suptitle(title, fontsize="medium", fontweight="bold")
+    except BaseException:
+        pyplot.close(figure)  # or a notebook would show the unfinished page
+        raise
     model = summary.facts["model"]
     figure.suptitle(model[0].upper() + model[1:], fontsize="x-large")
     figure.supxlabel(

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bnp_models.messages import listed
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -61,8 +63,7 @@ def position_of(option: str, name: Any, names: Iterable[Any]) -> int:
     """Where an option's value is among the names that it may take."""
     choices = list(names)
     if name not in choices:
-        listed = ", ".join(map(repr, choices[:20])) + (", ..." if len(choices) > 20 else "")
-        raise ValueError(f"`{option}` names {name!r}, which is not among {listed}.")
+        raise ValueError(f"`{option}` names {name!r}, which is not among {listed(choices, 20)}.")
     return choices.index(name)
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bnp_models.messages import check_choice, listed, note
-from bnp_models.reading.files import Source, read_cells
+from bnp_models.reading.files import read_cells
 from bnp_models.tables.bookkeeping import IDS, SUMMARY_NAME, names_rows, odd_columns, total_rows
 from bnp_models.tables.cells import Cells, Kind
 from bnp_models.tables.checks import settle_missing
@@ -65,31 +64,8 @@ def read_table(
         sheet=sheet,
         encoding=encoding,
     )
-    return choose_variables(
-        source,
-        id=id,
-        groups=groups,
-        ignore=[ignore] if isinstance(ignore, str) else ignore,
-        keep=[keep] if isinstance(keep, str) else keep,
-        missing=missing,
-        yes_no=yes_no,
-        decimal=decimal,
-    )
-
-
-def choose_variables(
-    source: Source,
-    *,
-    id: str | None,
-    groups: str | None,
-    ignore: Sequence[str],
-    keep: Sequence[Any],
-    missing: str | None,
-    yes_no: bool,
-    decimal: str | None,
-) -> pd.DataFrame:
-    frame, keep = source.cells, list(map(str, keep))
-    columns = frame.columns
+    ignore, keep = ([x] if isinstance(x, str) else x for x in (ignore, keep))
+    frame, columns, keep = source.cells, source.cells.columns, list(map(str, keep))
     aside = [name for name in (id, groups, *ignore) if name is not None]
     for name in aside:
         check_choice("column", name, columns)

@@ -1,7 +1,7 @@
 """What a model asks of a table: its columns, no missing cells, and counts."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,11 @@ BLANKS = (
 )
 
 
+def refuse_absent_column(name: Any, given: pd.Index, fitted: pd.Index) -> NoReturn:
+    nearest = did_you_mean(name, given.difference(fitted, sort=False))
+    raise ValueError(f"The new rows have no column {name!r}.{nearest}")
+
+
 def match_columns(new_rows: Any, names: pd.Index) -> Any:
     """New rows with the fitted columns: by name if both have names, and otherwise by position."""
     new_rows = as_pandas(new_rows)
@@ -29,8 +34,7 @@ def match_columns(new_rows: Any, names: pd.Index) -> Any:
         if not absent and (not numbered or new_rows.shape[1] == len(names)):
             new_rows = new_rows[names]
         elif not numbered:
-            nearest = did_you_mean(absent[0], new_rows.columns.difference(names, sort=False))
-            raise ValueError(f"The new rows have no column {absent[0]!r}.{nearest}")
+            refuse_absent_column(absent[0], new_rows.columns, names)
         new_rows = as_variables(new_rows)
     shape = as_table(new_rows).values.shape
     if shape[1] != len(names):

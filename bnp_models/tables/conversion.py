@@ -155,8 +155,8 @@ def as_table(data: Any) -> Table:
     return Table(as_numbers(frame), frame.index, frame.columns)
 
 
-def as_variables(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame, marked so that none of its present columns is taken for ids or totals."""
+def as_variables(frame: pd.DataFrame, names: pd.Index | None = None) -> pd.DataFrame:
+    """The frame, marked so that these columns, by default all, are not taken for ids or totals."""
     marked = frame.copy(deep=False)
-    marked.attrs = {VARIABLES: json.dumps(list(map(str, frame.columns)))}
+    marked.attrs = {VARIABLES: json.dumps([*map(str, frame.columns if names is None else names)])}
     return marked

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnp_models.messages import did_you_mean
+from bnp_models.messages import check_one_a_row, did_you_mean
 from bnp_models.tables.conversion import as_pandas, as_table
 from bnp_models.tables.table import name_at
 
@@ -76,11 +76,7 @@ def number_groups(groups: Any, rows: pd.Index) -> tuple[np.ndarray, pd.Index]:
 
 def amounts_by_row(option: str, values: Any, rows: pd.Index) -> np.ndarray:
     """A finite number of at least 0 for each row."""
-    if np.shape(values) != (len(rows),):
-        raise ValueError(
-            f"`{option}` needs one number for each of the {len(rows)} rows, "
-            f"but its shape is {np.shape(values)}."
-        )
+    check_one_a_row(option, "number", np.shape(values), len(rows))
     amounts = np.array(as_table(pd.DataFrame({option: np.asarray(values)}, rows)).values[:, 0])
     for row in np.flatnonzero(~(np.isfinite(amounts) & (amounts >= 0)))[:1]:
         raise ValueError(

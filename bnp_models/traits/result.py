@@ -4,23 +4,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
 from bnp_models.inference.chains import Sampler
 from bnp_models.inference.chunks import Draws
 from bnp_models.inference.clustering import ClusteringFit
-from bnp_models.inference.fit import coordinate
 from bnp_models.inference.hyperparameters import describe, is_learned
 from bnp_models.inference.settings import Settings
-from bnp_models.partitions.draws import spaced
 from bnp_models.partitions.point_estimate import Loss
 from bnp_models.traits import answers, plots
 from bnp_models.traits.data import TraitData
 from bnp_models.traits.families import name_of
 from bnp_models.traits.prior import PARTITION_FIELDS
 from bnp_models.traits.sampler import make_sampler
-from bnp_models.traits.theta import draw_theta
 
 
 class TraitFit(ClusteringFit):
@@ -47,6 +43,7 @@ class TraitFit(ClusteringFit):
     meeting_probability = answers.meeting_probability
     shared_traits = answers.shared_traits
     marker_traits = answers.marker_traits
+    trait_parameters = answers.trait_parameters
     predict = answers.predict
     predict_proba = answers.predict_proba
 
@@ -95,30 +92,6 @@ class TraitFit(ClusteringFit):
     def label_table(self) -> pd.DataFrame:
         table, names = super().label_table(), self.data.group_names
         return table if names is None else table.assign(group=names[self.labels].to_numpy())
-
-    def trait_parameters(self, num_draws: int = 250, *, seed: int = 0) -> xr.Dataset:
-        """Draw each group's theta for the observed and for the unseen traits.
-
-        Args:
-            num_draws: How many evenly spaced draws of each chain to use.
-            seed: The seed for the draws of theta.
-
-        Returns:
-            Those draws of the posterior, with `theta` (chain, draw, group, trait) and
-            `theta_unseen` (chain, draw, group, unseen_trait). Learned groups are the clusters of
-            each draw's own `z`. NaN pads what a draw does not have.
-        """
-        if num_draws < 1:
-            raise ValueError(f"`num_draws` must be at least 1, got {num_draws}.")
-        chosen = self.posterior.isel(draw=spaced(np.arange(self.settings.num_draws), num_draws))
-        seen, unseen = draw_theta(self.data, chosen, seed)
-        groups = range(seen.shape[2]) if self.data.group_names is None else self.data.group_names
-        return chosen.assign(
-            theta=(("chain", "draw", "group", "trait"), seen),
-            theta_unseen=(("chain", "draw", "group", "unseen_trait"), unseen),
-        ).assign_coords(
-            group=np.asarray(groups), trait=coordinate(self.data.traits[self.data.seen])
-        )
 
     def _facts(self) -> dict[str, Any]:
         names = self.data.group_names

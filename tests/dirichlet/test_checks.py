@@ -82,6 +82,8 @@ def test_replicates_keep_the_tables_form():
         simulate(fit_at(ALPHA, table, absent=True, weights=[1, 0.5, 1, 1]))
     with pytest.raises(ValueError, match="past the limit"):
         simulate(fit_at(ALPHA, table, absent=True, weights=[1e9] * 4))
+    with pytest.raises(ValueError, match="`seed` must be a whole number"):
+        simulate(fit, seed=-1)
 
 
 def test_logs_stay_logs_where_proportions_underflow():

@@ -75,6 +75,8 @@ def test_replicates_have_the_posteriors_moments():
         simulate(result, 0)
     with pytest.raises(ValueError, match="Lower `num_draws`"):
         simulate(result, 10**7)
+    with pytest.raises(ValueError, match="`seed` must be a whole number"):
+        simulate(result, 1, seed=-1)
 
 
 def test_statistics():

@@ -56,7 +56,7 @@ def test_coclustering_counts_pairs_across_chains():
 def test_refusals():
     with pytest.raises(ValueError, match="past the limit of 20,000"):
         coclustering(np.zeros((1, 20_001), int))
-    with pytest.raises(ValueError, match="Unknown loss 'ari'"):
+    with pytest.raises(ValueError, match="There is no loss 'ari'"):
         point_estimate(np.zeros((2, 3), int), "ari")
     with pytest.raises(ValueError, match="non-negative integers"):
         point_estimate(np.ones((2, 3)))

@@ -94,7 +94,7 @@ def test_refusals():
         certainty(draws, [0, None, 1])
     with pytest.raises(ValueError, match="`level` must lie between 0 and 1"):
         credible_ball(draws, labels, 95)
-    with pytest.raises(ValueError, match="Unknown loss"):
+    with pytest.raises(ValueError, match="There is no loss"):
         credible_ball(draws, labels, loss="ari")
     with pytest.raises(ValueError, match="`known` needs one label"):
         compare_labels(draws, labels, "species")

@@ -2,6 +2,7 @@
 
 import io
 import tracemalloc
+from functools import partial
 
 import matplotlib
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import sparse, stats
 import bnp_models as bnp
 from bnp_models.dirichlet.plots.densities import CORNERS
 from bnp_models.plotting.draws import count_posterior
+from bnp_models.plotting.page import page
 
 traits, dpp, dirichlet = bnp.traits.plots, bnp.dpp.plots, bnp.dirichlet.plots
 WOMEN, SEDIMENTS = bnp.datasets.southern_women(), bnp.datasets.sediments()
@@ -132,6 +134,7 @@ def test_the_trait_overview(women):
         (traits.matrix, {"side": ["a", "b"]}, "each of the 18 rows"),
         (traits.matrix, {"side": pd.Series(range(18))}, "index does not match"),
         (traits.matrix, {"side": WOMEN}, "28 categories"),
+        (page, {"summary": None, "panels": {"": partial(traits.unseen, level=95)}}, "`level`"),
         (traits.unseen, {"level": 95}, "`level`"),
         (traits.trace, {"quantity": "rates"}, "'rates', which is not among .*'rate'"),
     ],

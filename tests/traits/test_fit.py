@@ -100,6 +100,8 @@ def test_zero_columns_are_reported_and_do_not_count():
     assert result.summary().facts["observed_traits"] == 13
     assert result.prior["rate"].mean == pytest.approx(1.5 * 13)
     assert "E1" not in result.trait_parameters(2)["trait"]
+    with pytest.raises(ValueError, match="`num_draws` must be a whole number"):
+        result.trait_parameters(2.5)
 
 
 def test_trait_parameters_with_known_groups():

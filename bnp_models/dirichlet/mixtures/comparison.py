@@ -12,7 +12,7 @@ from bnp_models.dirichlet.estimate import data_facts
 from bnp_models.dirichlet.mixtures.result import Mixture
 from bnp_models.inference.result import Result
 from bnp_models.inference.summary import Summary
-from bnp_models.messages import did_you_mean
+from bnp_models.messages import check_choice
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,11 +48,7 @@ class MixtureComparison(Result):
     def best(self, criterion: str = "bic") -> Mixture:
         """By "bic", "aic" or, under a Gamma prior, "log_evidence"."""
         table = self.table().drop(columns="log_likelihood")
-        if criterion not in table:
-            raise ValueError(
-                f"No criterion {criterion!r}.{did_you_mean(criterion, table)} "
-                f"Choose from {', '.join(table)}."
-            )
+        check_choice("criterion", criterion, table)
         sign = -1 if criterion == "log_evidence" else 1
         fits = [fit for fit in self.fits.values() if fit is not None]
         return min(fits, key=lambda fit: np.nan_to_num(sign * getattr(fit, criterion), nan=np.inf))

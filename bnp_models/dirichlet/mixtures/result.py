@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy.special import gammaln, logsumexp, softmax
 
 from bnp_models.dirichlet import plots
@@ -18,8 +17,7 @@ from bnp_models.dirichlet.features import features_of
 from bnp_models.dirichlet.outline import Outline
 from bnp_models.dirichlet.partitioned import Partitions, is_dask
 from bnp_models.dirichlet.penalties import describe_penalty
-from bnp_models.dirichlet.records import fields_from, fields_of
-from bnp_models.inference.result import Result
+from bnp_models.dirichlet.records import PointResult
 from bnp_models.inference.summary import Summary
 from bnp_models.tables.checks import match_columns
 from bnp_models.tables.side_columns import take_columns
@@ -48,7 +46,7 @@ def _check_new_rows(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Mixture(Result):
+class Mixture(PointResult):
     """The result of `dirichlet.fit_mixture`. Components are in order of weight.
 
     Attributes:
@@ -72,13 +70,6 @@ class Mixture(Result):
     scores: np.ndarray | None = None
     kind = "dirichlet mixture"
     plot = plots.overview
-
-    def _record(self) -> dict[str, Any]:
-        return fields_of(self)
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any], groups: dict[str, xr.Dataset]) -> Self:
-        return cls(**fields_from(record))
 
     def _of_rows(self, function: Callable[..., np.ndarray]) -> Callable[[Compositions], Any]:
         """It holds only the parameters, so it can go to a worker."""

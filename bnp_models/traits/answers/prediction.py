@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,8 +12,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import gammaln, softmax, xlogy
 
-from bnp_models.inference.fit import coordinate
-from bnp_models.messages import did_you_mean
+from bnp_models.inference.execution import num_cores
+from bnp_models.inference.predictive import pointwise
+from bnp_models.tables.checks import refuse_absent_column
 from bnp_models.tables.conversion import as_pandas, as_variables
 from bnp_models.traits.answers.draws import Conditioned, condition, distinct_keys, require_unseen
 from bnp_models.traits.answers.elementwise import log_base, log_predictive
@@ -152,13 +152,9 @@ def log_likelihood(fit: TraitFit, draws: xr.Dataset) -> xr.DataArray:
     shown = (counts > 0).astype(int)
     num_own = shown @ (shown.sum(axis=0) == 1)
     batches = conditioned.batches(len(entries.traits) + conditioned.learned * counts.shape[0])
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+    with ThreadPoolExecutor(min(num_cores(), _MAX_THREADS)) as pool:
         values = np.vstack(list(pool.map(lambda b: _left_out(b, entries, num_own).T, batches)))
-    return xr.DataArray(
-        values.reshape(draws.sizes["chain"], draws.sizes["draw"], -1),
-        {"chain": draws["chain"], "draw": draws["draw"], "subject": coordinate(fit.data.subjects)},
-        ("chain", "draw", "subject"),
-    )
+    return pointwise(values, draws, "subject", fit.data.subjects)
 
 
 def _trait_of_column(fit: TraitFit, columns: pd.Index) -> np.ndarray:
@@ -169,8 +165,7 @@ def _trait_of_column(fit: TraitFit, columns: pd.Index) -> np.ndarray:
     if absent.empty:
         return places[names.get_indexer(columns)]
     if not isinstance(names, pd.RangeIndex) and not isinstance(columns, pd.RangeIndex):
-        nearest = did_you_mean(absent[0], columns.difference(names, sort=False))
-        raise ValueError(f"The new rows have no column {absent[0]!r}.{nearest}")
+        refuse_absent_column(absent[0], columns, names)
     if len(columns) < len(names):
         raise ValueError(f"The new rows need {len(names)} columns, but have {len(columns)}.")
     return places[np.minimum(np.arange(len(columns)), len(names))]
@@ -191,8 +186,7 @@ def predict_proba(fit: TraitFit, new_rows: Any) -> NDArray[np.float64]:
         new_rows = new_rows.to_frame().T
     if isinstance(new_rows, pd.DataFrame):
         # Only the further columns could be ids or totals.
-        new_rows = new_rows.copy(deep=False)
-        new_rows.attrs = as_variables(pd.DataFrame(columns=fit.data.traits)).attrs
+        new_rows = as_variables(new_rows, fit.data.traits)
     new = check_data(new_rows, None, fit.data.family)
     draws = condition(fit)
     traits, table = _trait_of_column(fit, new.traits), new.counts

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from bnp_models.inference.hyperparameters import is_learned
+from bnp_models.inference.predictive import seeded
 from bnp_models.inference.settings import check_whole_number
 from bnp_models.memory import check_memory
 from bnp_models.traits.answers.draws import Conditioned, condition
@@ -78,8 +79,7 @@ def simulate(
         SciPy sparse arrays.
     """
     check_whole_number("num_draws", num_draws, 1, MAX_REPLICATES)
-    check_whole_number("seed", seed, 0, 2**63 - 1)
-    rng, n = np.random.default_rng(seed), len(fit.data.subjects)
+    rng, n = seeded(seed), len(fit.data.subjects)
     if prior:
         draws = _prior_draws(rng, fit, num_draws)
         num_unseen = poisson(rng, draws.values["rate"])
