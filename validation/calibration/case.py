@@ -15,13 +15,14 @@ from numpyro.infer import Predictive
 from scipy import stats
 from tqdm import tqdm
 
+from bnp_models.inference.chunks import _COMPILER_OPTIONS
 from validation.calibration import uniformity
 
 NUM_DRAWS = 39
 
 Values = dict[str, Any]
-# Compilation is most of a short run.
-quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
+# Compilation is most of a short run, and these options of `fit` shorten it.
+quick_jit = partial(jax.jit, compiler_options=_COMPILER_OPTIONS)
 
 
 class Case(ABC):
@@ -135,7 +136,5 @@ def calibrate(
     return Calibration(case, num_draws, ranks, ess)
 
 
-def cluster_sizes(z: np.ndarray) -> Values:
-    """Two quantities for each row of labels."""
-    sizes = (z[:, :, None] == z[:, None, :]).sum(axis=2)
-    return {"first row's cluster size": sizes[:, 0], "largest cluster size": sizes.max(axis=1)}
+def first_cluster_size(z: np.ndarray) -> Values:
+    return {"first row's cluster size": (z == z[:, :1]).sum(axis=1)}

@@ -12,7 +12,7 @@ from numpyro.infer import MCMC
 from scipy.special import logsumexp
 
 from bnp_models import dpp
-from validation.calibration.case import Case, Values, cluster_sizes, quick_jit
+from validation.calibration.case import Case, Values, first_cluster_size, quick_jit
 
 NUM_ROWS, MAX_COMPONENTS = 100, 16
 NUM_WARMUP, THINNING = 300, 30
@@ -107,7 +107,7 @@ class MixtureCase(Case):
         }
         if self.covariance == "pooled":
             found["pooled determinant"] = np.linalg.det(values["pooled_covariance"])
-        return found | cluster_sizes(values["z"])
+        return found | first_cluster_size(values["z"])
 
 
 def _log_likelihood(values: Values, rows: np.ndarray) -> np.ndarray:

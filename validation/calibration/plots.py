@@ -50,7 +50,11 @@ def rank_plot(calibrations: list[Calibration], level: float) -> Figure:
     for ax in panels[len(quantities) :]:
         ax.remove()
     figure.legend(
-        handles=entries.values(), loc="outside upper center", ncols=_COLUMNS, frameon=False
+        handles=entries.values(),
+        loc="outside upper center",
+        ncols=_COLUMNS,
+        frameon=False,
+        fontsize="small",
     )
     replicates = calibrations[0].num_replicates
     figure.supxlabel(f"fractional rank of the truth, in {replicates} replicates", size="medium")

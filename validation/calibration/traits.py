@@ -9,14 +9,14 @@ import numpyro.distributions as dist
 
 from bnp_models import traits
 from bnp_models.traits.families import FAMILIES
-from validation.calibration.case import Case, Values, cluster_sizes, quick_jit
+from validation.calibration.case import Case, Values, first_cluster_size, quick_jit
 
 GROUPS = np.repeat(np.arange(4), [26, 18, 11, 5])
 # Every table is padded to this width, so a case compiles once.
 MAX_TRAITS = 80
 MIN_TRAITS, MAX_FILLED, MAX_COUNT = 12, 0.5, 10_000
 # Binary traits say the least about the partition, so their chains wander the most slowly.
-THINNING = {"known": 10, "bernoulli": 60, "poisson": 30, "negative_binomial": 30}
+THINNING = {"known": 10, "bernoulli": 100, "poisson": 30, "negative_binomial": 30}
 PRIOR = traits.Prior(
     rate=dist.Gamma(1.0, 1 / 60),  # the default for 40 observed traits
     concentration=dist.Gamma(3.0, 3.0),
@@ -80,7 +80,7 @@ class TraitCase(Case):
         found["log likelihood"] = _log_likelihoods(
             family, values["rate"], values.get("z"), sites["counts"]
         )
-        return found | (cluster_sizes(values["z"]) if self.learns_groups else {})
+        return found | (first_cluster_size(values["z"]) if self.learns_groups else {})
 
 
 @quick_jit
