@@ -14,7 +14,8 @@ from scipy.special import logsumexp
 from bnp_models import dpp
 from validation.calibration.case import Case, Values, first_cluster_size, quick_jit
 
-NUM_ROWS, MAX_COMPONENTS = 100, 16
+# The prior gives this many components a chance of under 1e-7.
+NUM_ROWS, MAX_COMPONENTS = 100, 28
 NUM_WARMUP, THINNING = 300, 30
 
 
@@ -55,7 +56,7 @@ class MixtureCase(Case):
         medians = {
             "theta": 2 * np.sqrt(self.dimension),
             "spread": 1.5,
-            "intensity": 8.0,
+            "intensity": 6.0,
             "delta": 1.0,
             "a0": 2.0 + is_pooled * self.dimension,
         }
