@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from bnp_models.logarithms import log, log1p
+
 # Stirling's series reaches float64 accuracy from this argument up, with these coefficients.
 _SERIES_START = 8
 _STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
@@ -44,10 +46,10 @@ def log_rising(x: ArrayLike, n: ArrayLike) -> Array:
     high_shift, high_factor = _shift_up(x + n)
     low, high, gap = x + low_shift, x + n + high_shift, n + (high_shift - low_shift)
     return (
-        (low - 0.5) * jnp.log1p(gap / low)
-        + gap * (jnp.log(high) - 1)
+        (low - 0.5) * log1p(gap / low)
+        + gap * (log(high) - 1)
         + (_stirling_remainder(high) - _stirling_remainder(low))
-        + jnp.log(low_factor / high_factor)
+        + log(low_factor / high_factor)
     )
 
 
