@@ -17,7 +17,7 @@ from bnp_models.traits.moves.clusters import gather_clusters
 from bnp_models.traits.moves.parameters import parameters_at
 from bnp_models.traits.moves.sweep import gibbs_sweep
 from bnp_models.traits.problem import Problem, make_problem
-from bnp_models.traits.sampler import INITIAL_CAPACITY
+from bnp_models.traits.sampler import initial_capacity
 
 REPEATS = 3
 # With a core to spare, XLA's idle threads spin, and that would count as CPU time.
@@ -51,7 +51,7 @@ def sweep_seconds(fit: bnp.traits.TraitFit, count: int) -> float:
     values = {name: last[name].item() if name in last else fit.prior[name] for name in fit.prior}
     with jax.enable_x64(True):
         problem = make_problem(fit.data.counts, None, fit.prior, fit.data.family)
-        capacity = min(INITIAL_CAPACITY, len(last["z"]))
+        capacity = initial_capacity(len(last["z"]))
         run = partial(
             _sweeps, z=last["z"].to_numpy(), values=values, problem=problem, capacity=capacity
         )

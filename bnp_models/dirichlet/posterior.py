@@ -92,7 +92,7 @@ class DirichletFit(Fit):
     def _sampler(self, settings: Settings) -> Sampler:
         with jax.enable_x64(True):
             target = make_target(self.data, self.prior, settings.num_warmup)
-        return Sampler(ChunkedNUTS(), target, chunk_size=256)
+        return Sampler(ChunkedNUTS(), target, microseconds=100)
 
     def _coordinates(self) -> dict[str, pd.Index]:
         return {"part": self.data.table.column_names}

@@ -52,7 +52,6 @@ class Analysis:
 
     @property
     def microseconds_an_iteration(self) -> float:
-        """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
         num_rows, size = self.problem.rows.shape
         return 150 + 2 * size**2 + 0.02 * size**3 + num_rows * (0.1 + 0.002 * size**2)
 
@@ -61,7 +60,7 @@ class Analysis:
         return Sampler(
             ReversibleJump(max_components=max(INITIAL_CAPACITY, (start or 0) + 2)),
             problem,
-            chunk_size=int(np.clip(200_000 // self.microseconds_an_iteration, 1, 256)),
+            self.microseconds_an_iteration,
             given={} if start is None else {"num_components": start},
             omit=("points", "pooled_covariance", *sorted({*OPTIONAL_VARIABLES} - {*self.store})),
             # Each iteration costs a GPU about 2 ms, however little there is to do.

@@ -12,12 +12,16 @@ from bnp_models.dpp.result import MixtureFit
 from bnp_models.dpp.scaling import scaling_for
 from bnp_models.dpp.ties import originals
 from bnp_models.inference.execution import Execution, FilePath
+from bnp_models.inference.lengthening import doubled_runs
 from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
-from bnp_models.messages import did_you_mean
+from bnp_models.messages import check_choice
 from bnp_models.tables.table import name_at
 
-_DEFAULT_DRAWS = 1000
+
+def _default_draws(num_columns: int) -> int:
+    """Wide tables keep fewer, since each holds a stack of covariance matrices."""
+    return 1000 if num_columns <= 32 else 500 if num_columns <= 48 else 250
 
 
 def fit(
@@ -61,8 +65,9 @@ def fit(
         initial_components: The number of components to start from. By default 6 to 12, at random
             or, from 50,000 rows, those that a short chain finds in a sample.
         num_warmup: Iterations to discard in each chain.
-        num_samples: Iterations after warm-up in each chain. By default 6,000, falling to 1,000
-            for large tables.
+        num_samples: Iterations after warm-up in each chain. By default 4,000, falling to 1,000
+            for large tables. If `thinning` is left out too, both double until the run converges,
+            up to four times.
         num_chains: Chains, from dispersed starts. They share the machine's cores.
         thinning: Keep every `thinning`-th iteration. By default 1 if `num_samples` is given, and
             otherwise enough to keep at most 1,000 draws a chain.
@@ -78,11 +83,9 @@ def fit(
         raise ValueError(
             f"Every value in {name_at('column', table.column_names, column)} is missing."
         )
-    if unknown := set(store) - {*OPTIONAL_VARIABLES, "num_components", "num_clusters"}:
-        name = unknown.pop()
-        raise ValueError(
-            f"Cannot store {name!r}.{did_you_mean(name, OPTIONAL_VARIABLES)} "
-            f"List any of {', '.join(OPTIONAL_VARIABLES)}."
+    for name in store:
+        check_choice(
+            "variable to store", name, (*OPTIONAL_VARIABLES, "num_components", "num_clusters")
         )
     if initial_components is not None and not 1 <= initial_components <= 1000:
         raise ValueError(f"`initial_components` must be from 1 to 1,000, got {initial_components}.")
@@ -107,18 +110,18 @@ def fit(
     )
 
     cost = analysis.microseconds_an_iteration
-    default_samples = 1000 * int(np.clip(4000 // cost, 1, 6))
-    if thinning is None:
-        # Wide tables keep fewer draws, since each holds a stack of covariance matrices.
-        kept = min(_DEFAULT_DRAWS, max(250, 10**6 // values.shape[1] ** 2))
-        thinning = 1 if num_samples is not None else default_samples // kept
+    default_samples = 1000 * int(np.clip(4000 // cost, 1, 4))
+    is_default_length = num_samples is None and thinning is None
+    if is_default_length:
+        thinning = default_samples // _default_draws(values.shape[1])
     settings = Settings(
         num_warmup=num_warmup,
         num_samples=default_samples if num_samples is None else num_samples,
         num_chains=num_chains,
-        thinning=thinning,
+        thinning=1 if thinning is None else thinning,
         seed=seed,
         float32=float32,
     )
     execution = Execution(progress_bar, checkpoint, device, chain_method, executor)
-    return sample(MixtureFit(analysis), settings, execution)
+    longer = doubled_runs(settings, cost) if is_default_length else []
+    return sample(MixtureFit(analysis), settings, execution, longer)

@@ -1,14 +1,14 @@
 """Run chains in step, so that all can stop, be saved and go on from the same iteration."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from bnp_models.inference.arviz_adapter import import_arviz
 from bnp_models.inference.chunks import Draws, Job, advance, computing, on_host
@@ -20,6 +20,7 @@ from bnp_models.memory import check_memory
 # A chunk has room for at most this many draws, and this many numbers in all.
 _MAX_CHUNK_DRAWS = 256
 _MAX_CHUNK_NUMBERS = 2**19
+_CHUNK_MICROSECONDS = 200_000
 MAX_STORED_BYTES = 8 * 10**9
 
 
@@ -28,7 +29,8 @@ class Sampler(NamedTuple):
 
     Attributes:
         problem: The kernel's problem, in float64.
-        chunk_size: Iterations between looks at the progress bar and at Ctrl-C.
+        microseconds: An iteration's rough cost. It is not a measured time, so that a seed gives
+            the same run anywhere.
         given: Values for every chain to start from.
         omit: Variables not to store.
         suits_accelerator: Whether an iteration has enough parallel work to gain from one.
@@ -36,10 +38,15 @@ class Sampler(NamedTuple):
 
     kernel: ChainKernel
     problem: Any
-    chunk_size: int
+    microseconds: float
     given: dict[str, Any] | None = None
     omit: tuple[str, ...] = ()
     suits_accelerator: bool = False
+
+    @property
+    def chunk_size(self) -> int:
+        """Iterations between looks at the progress bar and at Ctrl-C."""
+        return int(np.clip(_CHUNK_MICROSECONDS // self.microseconds, 1, _MAX_CHUNK_DRAWS))
 
 
 class Position(NamedTuple):
@@ -93,13 +100,12 @@ def _as_arrays(state: Any) -> dict[str, np.ndarray]:
     return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
 
 
-def _with_arrays(state: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """A field that an earlier release did not have keeps its starting value."""
-
-    def restore(path: Any, leaf: Array) -> Array:
-        return jnp.asarray(arrays.get(_name(path), leaf), leaf.dtype)
-
-    return jax.tree.map_with_path(restore, state)
+def _restored(start: Callable[[], Any], arrays: dict[str, np.ndarray]) -> Any:
+    """A start can be dear, so it is made only for fields that an earlier release did not have."""
+    shapes = jax.eval_shape(start)
+    if any(_name(path) not in arrays for path, _ in jax.tree.leaves_with_path(shapes)):
+        arrays = _as_arrays(start()) | arrays
+    return jax.tree.map_with_path(lambda path, x: jnp.asarray(arrays[_name(path)], x.dtype), shapes)
 
 
 class _Standing(NamedTuple):
@@ -144,12 +150,14 @@ class Run:
         keys = jax.random.split(jax.random.PRNGKey(settings.seed), settings.num_chains)
         capacity, states = kernel.capacity(problem), []
         for chain in batch.chains:
-            states.append(
-                kernel.start(keys[chain], problem, settings.num_warmup, self.sampler.given or {})
+            start = partial(
+                kernel.start, keys[chain], problem, settings.num_warmup, self.sampler.given or {}
             )
-            if since is not None:
+            if since is None:
+                states.append(start())
+            else:
                 capacity = max(since.capacities[chain] for chain in batch.chains)
-                states[-1] = kernel.resize(_with_arrays(states[-1], since.states[chain]), capacity)
+                states.append(kernel.resize(_restored(start, since.states[chain]), capacity))
         if not batch.vectorized:
             return _Standing(states[0], capacity)
         return _Standing(jax.tree.map(lambda *leaves: jnp.stack(leaves), *states), capacity)

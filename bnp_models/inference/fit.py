@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -95,6 +96,13 @@ class Fit(Result):
             fit._draws = new if self._draws is None else self._joined(self._draws, new)
         fit._position, fit.settings = position, settings.cut_at(position.iterations)
         fit.interrupted = position.iterations < settings.num_iterations
+        return fit
+
+    def _halved(self, settings: Settings) -> Self:
+        """A copy with every second draw, as at twice the thinning, which `settings` has."""
+        assert self._position is not None
+        fit = self._advanced(None, self._position, settings)
+        fit._draws = jax.tree.map(lambda array: array[:, 1::2], self._draws)
         return fit
 
     def _joined(self, first: Draws, second: Draws) -> Draws:
@@ -215,15 +223,19 @@ class Fit(Result):
         fit._draws, fit.interrupted = Draws(**arrays) if arrays else None, record["interrupted"]
         return fit
 
-    def summary(self) -> Summary:
-        """Means, 95% intervals, R-hat and ESS, with a verdict on convergence."""
+    @cached_property
+    def _diagnosis(self) -> Summary:
         statistics = self._datasets["sample_stats"]
         quantities = self._quantities() | {"log_density": statistics["lp"].to_numpy()}
+        return summarize({}, quantities, int(np.sum(statistics.get("diverging", 0))))
+
+    def summary(self) -> Summary:
+        """Means, 95% intervals, R-hat and ESS, with a verdict on convergence."""
         facts = self._facts() | {
             "sampling": {n: x for n, x in asdict(self.settings).items() if x is not False}
         }
         facts |= {"interrupted": True} if self.interrupted else {}
-        return summarize(facts, quantities, int(np.sum(statistics.get("diverging", 0))))
+        return replace(self._diagnosis, facts=facts, table=self._diagnosis.table.copy())
 
     def __repr__(self) -> str:
         size = f"{self.settings.num_chains} chains of {self.settings.num_draws} draws"

@@ -3,6 +3,7 @@
 import json
 import time
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +13,7 @@ from tqdm import tqdm
 
 from bnp_models.inference.chains import Run
 from bnp_models.inference.execution import Execution, FilePath
+from bnp_models.inference.lengthening import is_within_reach
 from bnp_models.inference.settings import Settings
 from bnp_models.storage import files
 from bnp_models.storage.records import classes_in, encode
@@ -32,26 +34,47 @@ def _fingerprint(record: Any) -> tuple[str, list[bytes]]:
     return json.dumps(encode(record, arrays)), [array.tobytes() for array in arrays]
 
 
-def _resume(fit: F, settings: Settings, path: FilePath) -> F:
+def _resume(fit: F, runs: list[Settings], path: FilePath) -> tuple[F, list[Settings]]:
+    """The saved fit, and those of the runs that it has yet to leave behind."""
     model = fit._model_record()
     stored = files.read(path, classes_in(model))
     advice = "Repeat the call that made it, or choose another `checkpoint`."
     if stored.kind != fit.kind or _fingerprint(stored.record["model"]) != _fingerprint(model):
         raise ValueError(f"{path} is from another model, table or prior. {advice}")
     saved = fit._resumed(stored.record, stored.groups)
+    runs = [run for run in runs if run.thinning >= saved.settings.thinning] or runs
+    settings = runs[0]
     for name in ("num_warmup", "num_chains", "thinning", "seed", "float32", "num_discarded"):
         if getattr(saved.settings, name) != getattr(settings, name):
             raise ValueError(f"{path} is from a run with other options: {saved.settings}. {advice}")
     if stored.record["position"]["iterations"] > settings.num_iterations:
         raise ValueError(f"{path} already has more draws than `num_samples` asks for. {advice}")
-    return saved
+    return saved, runs
 
 
-def sample(fit: F, settings: Settings, execution: Execution) -> F:
-    """Go on from the checkpoint if there is one, and otherwise from where the fit stands."""
-    checkpoint = execution.checkpoint
+def sample(fit: F, settings: Settings, execution: Execution, longer: Sequence[Settings] = ()) -> F:
+    """Go on from the checkpoint if there is one, and otherwise from where the fit stands.
+
+    A fit that has not converged goes on through the `longer` runs, from `doubled_runs`.
+    """
+    runs, checkpoint = [settings, *longer], execution.checkpoint
     if checkpoint is not None and Path(checkpoint).expanduser().exists():
-        fit = _resume(fit, settings, checkpoint)
+        fit, runs = _resume(fit, runs, checkpoint)
+    fit = _run_to_end(fit, runs[0], execution)
+    try:
+        for following in runs[1:]:
+            growth = runs[-1].num_samples / fit.settings.num_samples
+            if fit.interrupted or not is_within_reach(fit._diagnosis, growth):
+                break
+            fit = _run_to_end(fit._halved(following), following, execution)
+    except KeyboardInterrupt:
+        fit.interrupted = True
+        warnings.warn("Interrupted between runs. No draw is lost.", RuntimeWarning, stacklevel=3)
+    return fit
+
+
+def _run_to_end(fit: F, settings: Settings, execution: Execution) -> F:
+    checkpoint = execution.checkpoint
     run = Run(fit._sampler(settings), settings, execution, fit._position)
 
     def so_far() -> F:
@@ -60,7 +83,7 @@ def sample(fit: F, settings: Settings, execution: Execution) -> F:
             try:
                 reached.save(checkpoint)
             except (OSError, ValueError) as error:  # a full disk must not cost the run
-                warnings.warn(f"No checkpoint was written: {error}", RuntimeWarning, stacklevel=4)
+                warnings.warn(f"No checkpoint was written: {error}", RuntimeWarning, stacklevel=5)
         return reached
 
     due = np.inf
@@ -89,7 +112,7 @@ def sample(fit: F, settings: Settings, execution: Execution) -> F:
             f"Interrupted: the fit has {partial.settings.num_draws} of {settings.num_draws} draws "
             "a chain. Its `extend` goes on from there.",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
         return partial
     return so_far()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bnp_models.inference.execution import Execution, FilePath
+from bnp_models.inference.lengthening import doubled_runs
 from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
 from bnp_models.traits.data import check_data
@@ -25,7 +26,7 @@ def fit(
     num_warmup: int | None = None,
     num_samples: int | None = None,
     num_chains: int = 4,
-    thinning: int = 1,
+    thinning: int | None = None,
     seed: int = 0,
     progress_bar: bool = True,
     checkpoint: FilePath | None = None,
@@ -48,10 +49,11 @@ def fit(
         unseen: False for the naive model, which takes the observed traits to be all there are.
         num_warmup: Iterations to discard in each chain. By default a fifth of the default
             `num_samples`, and at least 500.
-        num_samples: Iterations after warm-up in each chain. By default 10,000, falling to 1,000
-            for large tables.
+        num_samples: Iterations after warm-up in each chain. By default 6,000, falling to 1,000
+            for large tables. If `thinning` is left out too, both double until the run converges,
+            up to four times.
         num_chains: Chains, from dispersed starts. They share the machine's cores.
-        thinning: Keep every `thinning`-th iteration.
+        thinning: Keep every `thinning`-th iteration. By default 1.
         seed: The same seed gives the same draws.
         progress_bar: Whether to show progress on standard error.
         checkpoint: A file to save the run to as it goes. If it exists, the run resumes from it.
@@ -71,14 +73,15 @@ def fit(
         prior, data.family, int(data.seen.sum()), unseen=unseen, learn_groups=groups is None
     )
     cost = microseconds_an_iteration(data)
-    default_samples = 1000 * int(np.clip(5000 // cost, 1, 10))
+    default_samples = 1000 * int(np.clip(5000 // cost, 1, 6))
     settings = Settings(
         num_warmup=max(500, default_samples // 5) if num_warmup is None else num_warmup,
         num_samples=default_samples if num_samples is None else num_samples,
         num_chains=num_chains,
-        thinning=thinning,
+        thinning=1 if thinning is None else thinning,
         seed=seed,
         float32=float32,
     )
     execution = Execution(progress_bar, checkpoint, device, chain_method, executor)
-    return sample(TraitFit(data, resolved), settings, execution)
+    longer = doubled_runs(settings, cost) if num_samples is None and thinning is None else []
+    return sample(TraitFit(data, resolved), settings, execution, longer)

@@ -10,11 +10,13 @@ from bnp_models.traits.data import TraitData
 from bnp_models.traits.kernel import CollapsedGibbs, check_precision
 from bnp_models.traits.problem import make_problem
 
-INITIAL_CAPACITY = 63
+
+def initial_capacity(num_subjects: int) -> int:
+    """Empty slots cost a small table a tenth of its time, and growth costs a compilation."""
+    return min(num_subjects, 31 if num_subjects <= 128 else 63)
 
 
 def microseconds_an_iteration(data: TraitData) -> float:
-    """A rough cost. It is not a measured time, so that a seed gives the same run anywhere."""
     (num_subjects, num_traits), values = data.counts.shape, data.counts.data
     return 30 + 0.3 * num_subjects + num_traits + 0.02 * len(values) + 0.5 * np.sum(values > 1)
 
@@ -28,5 +30,8 @@ def make_sampler(data: TraitData, prior: dict[str, Any], float32: bool = False) 
     room = min(num_cells, 2 ** max(21, int(data.counts.nnz).bit_length()))
     with jax.enable_x64(True):
         problem = make_problem(data.counts, data.groups, prior, data.family, room)
-    chunk_size = int(np.clip(200_000 // microseconds_an_iteration(data), 1, 256))
-    return Sampler(CollapsedGibbs(max_clusters=INITIAL_CAPACITY), problem, chunk_size)
+    return Sampler(
+        CollapsedGibbs(max_clusters=initial_capacity(data.counts.shape[0])),
+        problem,
+        microseconds_an_iteration(data),
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 from bnp_models.inference import sampling
@@ -15,7 +16,9 @@ from bnp_models.inference.chains import Run, Sampler
 from bnp_models.inference.execution import Execution
 from bnp_models.inference.fit import Fit
 from bnp_models.inference.kernel import CapacityKernel
+from bnp_models.inference.lengthening import doubled_runs
 from bnp_models.inference.settings import Settings
+from bnp_models.inference.summary import Summary
 
 
 class State(NamedTuple):
@@ -61,16 +64,16 @@ class Counted(Fit):
         return cls(**record)
 
     def _sampler(self, settings):
-        return Sampler(Counter(self.capacity), None, self.chunk_size)
+        return Sampler(Counter(self.capacity), None, 200_000 / (self.chunk_size + 0.5))
 
 
-def run(capacity=100, chunk_size=64, **options):
+def run(capacity=100, chunk_size=64, doubling=False, **options):
     how = {name: options.pop(name) for name in vars(Execution()) if name in options}
     defaults = {"num_warmup": 70, "num_samples": 500, "num_chains": 3, "thinning": 1, "seed": 0}
     settings = Settings(**defaults | options)
-    return sampling.sample(
-        Counted(capacity, chunk_size), settings, Execution(**{"progress_bar": False} | how)
-    )
+    execution = Execution(**{"progress_bar": False} | how)
+    longer = doubled_runs(settings, 1) if doubling else []
+    return sampling.sample(Counted(capacity, chunk_size), settings, execution, longer)
 
 
 def stop_after(monkeypatch, chunks, stop):
@@ -122,7 +125,7 @@ def test_draws_do_not_depend_on_where_chains_run(chain_method):
 
 def test_chains_spread_over_the_devices():
     execution = Execution(device=jax.devices(), chain_method="vectorized")
-    chains = Run(Sampler(Counter(100), None, 64), Settings(5, 5, 4, 1, 0), execution, None)
+    chains = Run(Sampler(Counter(100), None, 1000), Settings(5, 5, 4, 1, 0), execution, None)
     assert sum(chains.chunks()) == 10
     places = [standing.state.values["i"].devices() for standing in chains._reached[1]]
     assert places == [{device} for device in jax.devices()]
@@ -142,6 +145,50 @@ def test_an_extended_fit_equals_a_longer_run(thinning):
     assert extended.posterior.equals(run(thinning=thinning).posterior)
     assert extended.settings.num_samples == 500
     assert first.posterior.sizes["draw"] == 200 // thinning
+
+
+def with_ess(monkeypatch, an_iteration):
+    def diagnosis(fit):
+        ess = an_iteration * fit.settings.num_samples
+        return Summary({}, pd.DataFrame({"ess_bulk": [ess]}), ess >= 400, "")
+
+    monkeypatch.setattr(Counted, "_diagnosis", property(diagnosis))
+
+
+@pytest.mark.parametrize(("an_iteration", "growth"), [(1, 1), (0.3, 4), (0.03, 16), (0.01, 1)])
+def test_a_default_run_doubles_while_convergence_is_in_sight(monkeypatch, an_iteration, growth):
+    with_ess(monkeypatch, an_iteration)
+    found, expected = run(doubling=True), run(num_samples=500 * growth, thinning=growth)
+    assert found.settings == expected.settings
+    assert found.posterior.equals(expected.posterior)
+    assert not found.interrupted
+
+
+def test_a_dear_run_doubles_less():
+    settings = Settings(100, 1000, 4, 1, 0)
+    assert [len(doubled_runs(settings, cost)) for cost in (100, 10_000, 100_000)] == [4, 2, 0]
+
+
+@pytest.mark.parametrize("chunks", [13, 22])
+def test_a_run_killed_while_it_doubles_resumes(monkeypatch, tmp_path, chunks):
+    with_ess(monkeypatch, 0.3)
+    options = {"doubling": True, "checkpoint": tmp_path / "run.nc"}
+    with monkeypatch.context() as patch:
+        patch.setattr(sampling, "next_checkpoint", lambda began: began)
+        stop_after(patch, chunks, kill)
+        with pytest.raises(SystemExit):
+            run(**options)
+    whole = run(doubling=True).posterior
+    assert run(**options).posterior.equals(whole)
+    assert run(**options).posterior.equals(whole)
+
+
+def test_ctrl_c_between_doublings_loses_nothing(monkeypatch):
+    monkeypatch.setattr(Counted, "_diagnosis", property(lambda fit: press_ctrl_c()))
+    with pytest.warns(RuntimeWarning, match="Interrupted"):
+        stopped = run(doubling=True)
+    assert stopped.interrupted
+    assert stopped.posterior.equals(run().posterior)
 
 
 def test_an_extension_keeps_in_step_with_the_thinning():

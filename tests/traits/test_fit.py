@@ -82,7 +82,7 @@ def test_new_data_of_the_same_shape_compiles_nothing(compilations):
 def test_growing_the_capacity_changes_no_draw(monkeypatch):
     counts, prior = np.eye(40)[:, :3], Prior(a=1.0, b=9.0, rate=4.0, concentration=25.0)
     roomy = fit(counts, prior=prior).posterior
-    monkeypatch.setattr("bnp_models.traits.sampler.INITIAL_CAPACITY", 24)
+    monkeypatch.setattr("bnp_models.traits.sampler.initial_capacity", lambda num_subjects: 24)
     assert roomy["num_clusters"].max() > 24
     assert fit(counts, prior=prior).posterior.equals(roomy)
 
