@@ -14,7 +14,7 @@ import jax
 if __name__ == "__main__":
     print(f"Python {platform.python_version()}, JAX {jax.__version__}, {jax.devices()}")
     statuses = []
-    for name in ("traits", "dpp", "dirichlet", "interfaces", "growth"):
+    for name in ("traits", "dpp", "dirichlet", "interfaces", "growth", "accelerator"):
         print(f"\n{name}", flush=True)
         statuses.append(subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode)
     sys.exit(int(any(statuses)))

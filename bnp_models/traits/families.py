@@ -11,7 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bnp_models.inference.hyperparameters import Hyperparameter
-from bnp_models.messages import did_you_mean
+from bnp_models.logarithms import log
+from bnp_models.messages import check_choice
 from bnp_models.numerics import as_float, log_beta_ratio, log_rising
 from bnp_models.pytrees import register_attributes
 
@@ -97,7 +98,7 @@ class Bernoulli(Family):
 
     def log_predictive(self, count: Array, total: Array, size: Array) -> Array:
         posterior = self.updated(total, size)
-        return jnp.log(jnp.where(count > 0, posterior.a, posterior.b) / (size + self.a + self.b))
+        return log(jnp.where(count > 0, posterior.a, posterior.b) / (size + self.a + self.b))
 
     def count_moments(self) -> tuple[Array, Array, Array]:
         a, b = as_float(self.a), as_float(self.b)
@@ -192,12 +193,8 @@ FAMILIES: dict[str, type[Family]] = {
 def family_named(family: str | type[Family]) -> type[Family]:
     if isinstance(family, type) and issubclass(family, Family):
         return family
-    if isinstance(family, str) and family in FAMILIES:
-        return FAMILIES[family]
-    raise ValueError(
-        f"Unknown family {family!r}.{did_you_mean(family, FAMILIES)} "
-        f"Use one of {', '.join(FAMILIES)}, or a subclass of Family."
-    )
+    check_choice("family", family, FAMILIES)
+    return FAMILIES[family]
 
 
 def name_of(family: type[Family]) -> str:

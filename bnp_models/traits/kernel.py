@@ -18,7 +18,8 @@ from bnp_models.traits.distributions import LatentClass, TraitAllocation
 from bnp_models.traits.families import Family
 from bnp_models.traits.prior import FAMILY_FIELDS, PARTITION_FIELDS, family_at
 from bnp_models.traits.problem import Problem, make_problem
-from bnp_models.traits.transition import State, initial_state, next_state
+from bnp_models.traits.state import State, initial_state
+from bnp_models.traits.transition import next_state
 
 DEFAULT_CAPACITY = 255
 _HYPERPARAMETERS = ("rate", *FAMILY_FIELDS, *PARTITION_FIELDS)

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from bnp_models.loops import CHUNK, read
+from bnp_models.loops import CHUNK, as_index, read
 
 
 class Rows(NamedTuple):
@@ -21,6 +21,8 @@ class Rows(NamedTuple):
         num_larger: The number of counts above one.
         distinct, frequencies: The first `num_distinct` are the non-zero counts that occur, and
             how often each does.
+        subjects: Each entry's subject. If it is given, the moves take all rows at once, as suits
+            an accelerator, in place of looping over them.
     """
 
     bounds: Array
@@ -32,6 +34,7 @@ class Rows(NamedTuple):
     distinct: Array
     frequencies: Array
     num_distinct: Array
+    subjects: Array | None = None
 
     @property
     def num_subjects(self) -> int:
@@ -41,6 +44,26 @@ class Rows(NamedTuple):
     def spare_moves(self) -> Array:
         """How many other moves of one kind cost little beside a sweep of this table."""
         return 1 + (self.num_subjects + self.num_larger) // 128
+
+    @property
+    def at_once(self) -> bool:
+        return self.subjects is not None
+
+    def all_at_once(self) -> "Rows":
+        """Padding goes to the last subject. Its counts are zeros, which add nothing."""
+        entries = jnp.arange(len(self.traits))
+        following = jnp.searchsorted(self.bounds[:-1:2], entries, side="right")
+        return self._replace(subjects=as_index(following) - 1)
+
+    def totals_by(self, slots: Array, num_slots: int) -> Array:
+        """Each slot's summed counts, all at once. Subjects with a larger slot are left out."""
+        totals = jnp.zeros((num_slots, len(self.seen)))
+        return totals.at[slots[self.subjects], self.traits].add(self.counts, mode="drop")
+
+    def sums_by_subject(self, terms: Array) -> Array:
+        """Of a term, or a row of terms, for each entry."""
+        sums = jnp.zeros((self.num_subjects, *terms.shape[1:]))
+        return sums.at[self.subjects].add(terms, indices_are_sorted=True)
 
     def span(self, subject: Array) -> tuple[Array, Array, Array]:
         """Where a subject's ones start, where its larger counts start, and where those end."""

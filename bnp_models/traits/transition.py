@@ -1,5 +1,6 @@
-"""A chain's start, and the order of the moves in one iteration."""
+"""The order of the moves in one iteration."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,86 +8,70 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bnp_models.inference.hyperparameters import initial_value
-from bnp_models.inference.slice_sampling import Axes, adapt_axes, initial_axes
-from bnp_models.loops import as_index, as_one_routine, loop, when
-from bnp_models.numerics import as_float
-from bnp_models.partitions.pitman_yor import compact_labels
+from bnp_models.inference.slice_sampling import adapt_axes
+from bnp_models.loops import as_one_routine, loop, on_cpu, when
+from bnp_models.traits.moves import anchors
+from bnp_models.traits.moves.blocked_sweep import blocked_sweep
 from bnp_models.traits.moves.clusters import Clusters, gather_clusters, labels_by_first_appearance
 from bnp_models.traits.moves.hyperparameters import update_hyperparameters
 from bnp_models.traits.moves.parameters import parameters_at
+from bnp_models.traits.moves.shift import Shift
 from bnp_models.traits.moves.split_merge import Outcome, split_merge
 from bnp_models.traits.moves.sweep import gibbs_sweep
 from bnp_models.traits.problem import Problem
-
-MAX_INITIAL_CLUSTERS = 24
+from bnp_models.traits.state import State
 
 # Warm-up starts with hyperparameter updates alone. A sweep at arbitrary hyperparameters would
 # gather every subject into one cluster, and the starts would no longer be dispersed.
 _SETTLING_ITERATIONS = 20
 # For the first half of warm-up. Clusters of under 32 subjects are refreshed at every move.
 _EARLY_LAXITY = 1 / 32
+# With fewer traits, a split moves the hyperparameters' conditional too little to follow.
+_MANY_TRAITS = 64
+# Proposals an iteration: the fewest while warm-up looks for favourites, and those between them.
+_SCOUTING_ATTEMPTS, _AIMED_ATTEMPTS = 3, 4
+# With less promise than this in all of warm-up, no favourite is likely ever to pass.
+_LEAST_PROMISE = 1e-3
+# Axes that warm-up learned from several modes overstate the Newton step, so its share is random.
+_LARGEST_SHARE = 1.2
 
 
-class State(NamedTuple):
-    """A chain between iterations. Nothing in it depends on the capacity.
-
-    Attributes:
-        i: The number of iterations so far.
-        num_warmup: The number of iterations during which the chain tunes itself.
-        values: The draw.
-        lp: The model's log density at the draw.
-        split, merged: Whether the last iteration accepted such a proposal.
-        overflow: Whether the last iteration refused a cluster for want of room.
-        warned: Whether this chain has given its warning about overflow.
-        axes: The tuning of the hyperparameter updates.
-        attempts: Split-merge proposals an iteration.
-    """
-
-    i: Array
-    num_warmup: Array
+class _Progress(NamedTuple):
+    clusters: Clusters
     values: dict[str, Array]
-    lp: Array
-    split: Array
-    merged: Array
-    overflow: Array
-    warned: Array
-    axes: Axes
-    attempts: Array
-    rng_key: Array
+    outcome: Outcome
+    favourites: anchors.Favourites
 
 
-@partial(jax.jit, static_argnames="max_clusters")
-def initial_state(
-    key: Array, problem: Problem, num_warmup: int, given: dict[str, Array], max_clusters: int
-) -> State:
-    """The given values where a chain can start from them, and otherwise a random start."""
-    n = problem.rows.num_subjects
-    draws = jax.random.uniform(key, (n + 1 + len(problem.learned),))
-    values = {name: value for name, value in problem.prior.items() if name not in problem.learned}
-    for name, draw in zip(problem.learned, draws[n + 1 :], strict=True):
-        plausible = (1 + draw) * (problem.rows.num_seen + 1) if name == "rate" else None
-        values[name] = initial_value(problem.prior[name], draw, given.get(name, plausible))
-    values["num_unseen"] = jnp.zeros((), int)
-    if problem.groups is None:
-        count = 1 + as_index(draws[n] * min(max_clusters, MAX_INITIAL_CLUSTERS))
-        z = compact_labels(given.get("z", as_index(draws[:n] * as_float(count))))
-        values["z"] = jnp.minimum(z, max_clusters - 1)
-        values["num_clusters"] = values["z"].max() + 1
-    no = jnp.array(False)
-    return State(
-        i=as_index(0),
-        num_warmup=as_index(num_warmup),
-        values=values,
-        lp=as_float(0),
-        split=no,
-        merged=no,
-        overflow=no,
-        warned=no,
-        axes=initial_axes(len(problem.learned)),
-        attempts=as_index(1),
-        rng_key=jax.random.fold_in(key, 1),
-    )
+def _split_and_merge(
+    key: Array, progress: _Progress, state: State, problem: Problem, capacity: int
+) -> _Progress:
+    """Proposals between any two subjects and then, after warm-up, between favourites."""
+    is_tuned = state.i >= state.num_warmup
+    is_learning = ~is_tuned & (state.i >= state.num_warmup // 4)
+    num_blind = jnp.maximum(state.attempts, _SCOUTING_ATTEMPTS * is_learning)
+    num_aimed = _AIMED_ATTEMPTS * (is_tuned & (state.favourites.promise > _LEAST_PROMISE))
+    can_shift = len(problem.rows.seen) >= _MANY_TRAITS and problem.learned
+
+    def attempt(index: Array, progress: _Progress) -> _Progress:
+        choice_key, jump_key = jax.random.split(jax.random.fold_in(key, index))
+        uniforms, is_aimed = jax.random.uniform(choice_key, (3,)), index >= num_blind
+        pair = jnp.where(
+            is_aimed,
+            anchors.favourite_pair(uniforms[0], progress.favourites),
+            anchors.any_pair(uniforms, problem.rows.num_subjects),
+        )
+        shift = Shift(state.axes, _LARGEST_SHARE * is_aimed * uniforms[1]) if can_shift else None
+        jump = split_merge(jump_key, pair, *progress[:2], problem, capacity, shift)
+        promise = is_learning * anchors.promise_of(jump.log_ratio, jump.smaller)
+        return _Progress(
+            jump.clusters,
+            jump.values,
+            jax.tree.map(jnp.logical_or, jump.outcome, progress.outcome),
+            anchors.remember(progress.favourites, pair, promise, uniforms[2]),
+        )
+
+    return loop(0, num_blind + num_aimed, attempt, progress)
 
 
 def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, Array]:
@@ -95,23 +80,24 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
     values = {name: state.values[name] for name in problem.prior}
     z = state.values["z"] if problem.groups is None else problem.groups
     clusters, no = gather_clusters(z, rows, capacity), jnp.array(False)
-    outcome = Outcome(no, no, no)
+    progress = _Progress(clusters, values, Outcome(no, no, no), state.favourites)
 
-    def move_partition(carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
+    def move_partition(progress: _Progress) -> _Progress:
         parameters = parameters_at(problem.family, values)
-        laxity = jnp.where(state.i < state.num_warmup // 2, _EARLY_LAXITY, 0.0)
-        clusters, overflow = gibbs_sweep(sweep_key, carry[0], rows, parameters, capacity, laxity)
-
-        def attempt(index: Array, carry: tuple[Clusters, Outcome]) -> tuple[Clusters, Outcome]:
-            key = jax.random.fold_in(jump_key, index)
-            clusters, outcome, _ = split_merge(key, carry[0], rows, parameters, capacity)
-            return clusters, jax.tree.map(jnp.logical_or, outcome, carry[1])
-
-        return loop(0, state.attempts, attempt, (clusters, Outcome(no, no, overflow)))
+        is_early, overflow = state.i < state.num_warmup // 2, no
+        if rows.at_once:
+            swept = blocked_sweep(sweep_key, progress.clusters, rows, parameters, ~is_early)
+        else:
+            swept, overflow = gibbs_sweep(
+                sweep_key, progress.clusters, rows, parameters, capacity, is_early * _EARLY_LAXITY
+            )
+        progress = progress._replace(clusters=swept, outcome=Outcome(no, no, overflow))
+        return _split_and_merge(jump_key, progress, state, problem, capacity)
 
     if problem.groups is None and rows.num_subjects > 1:
         settled = state.i >= jnp.minimum(_SETTLING_ITERATIONS, state.num_warmup // 4)
-        clusters, outcome = when(settled, move_partition, (clusters, outcome))
+        progress = when(settled, move_partition, progress)
+    clusters, values, outcome, favourites = progress
     update, position = update_hyperparameters(
         update_key, values, clusters, problem, state.axes, state.i
     )
@@ -119,17 +105,28 @@ def _apply_moves(capacity: int, state: State, problem: Problem) -> tuple[State, 
     if "rate" in draw:
         draw["num_unseen"] = jax.random.poisson(unseen_key, draw["rate"] * jnp.exp(update.log_p0))
     if problem.groups is None:
-        draw |= {"z": labels_by_first_appearance(clusters), "num_clusters": clusters.num_clusters}
+        draw |= {
+            "z": labels_by_first_appearance(clusters, rows),
+            "num_clusters": clusters.num_clusters,
+        }
     moved = state._replace(
-        i=state.i + 1, values=draw, lp=update.log_density, rng_key=next_key, **outcome._asdict()
+        i=state.i + 1,
+        values=draw,
+        lp=update.log_density,
+        favourites=favourites,
+        rng_key=next_key,
+        **outcome._asdict(),
     )
     return moved, position
 
 
 @partial(jax.jit, static_argnames="capacity")
 def next_state(state: State, problem: Problem, capacity: int) -> State:
-    """One iteration: a sweep, a split or merge, the hyperparameters, and the unseen traits."""
-    moved, position = as_one_routine(partial(_apply_moves, capacity))(state, problem)
+    """One iteration: a sweep, splits and merges, the hyperparameters, and the unseen traits."""
+    if not on_cpu():
+        problem = replace(problem, rows=problem.rows.all_at_once())
+    apply = partial(_apply_moves, capacity)
+    moved, position = (apply if problem.rows.at_once else as_one_routine(apply))(state, problem)
     tuning = state.i < state.num_warmup
     if problem.groups is None:
         # A proposal's cost falls with the number of clusters. That may decide how many to make

@@ -49,7 +49,7 @@ def test_places_in_arrays_count_from_zero(container):
         (TABLE * 0, {}, "Every count in the table is 0"),
         (TABLE * 0, {"unseen": False}, "Every count in the table is 0"),
         (TABLE, {"family": "bernoulli"}, "row 'cy', column 'x' is 2, but the bernoulli family"),
-        (TABLE, {"family": "gauss"}, "Unknown family 'gauss'"),
+        (TABLE, {"family": "gauss"}, "no family 'gauss'"),
         (TABLE, {"groups": [0, 1]}, "2 group labels for 3 rows"),
         (TABLE, {"groups": ["a", None, "b"]}, "label of row 'bo' is missing"),
         (TABLE, {"groups": "site"}, "groups='site' must name one column"),

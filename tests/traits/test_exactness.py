@@ -39,17 +39,32 @@ def check_partitions(draws, partitions, probabilities):
     assert_mean(together(draws["z"]), np.tensordot(probabilities, together(partitions), 1))
 
 
+def check_reference(draws, case):
+    posterior = case["posterior"]
+    assert_pmf(draws["num_clusters"] - 1, posterior["num_clusters_pmf_from_1"])
+    assert_mean(together(np.asarray(draws["z"])), posterior["coclustering"])
+    for name, mean in posterior["mean"].items():
+        assert_mean(draws[name], mean)
+
+
 @pytest.mark.parametrize("sample", [through_fit, through_mcmc])
 @pytest.mark.parametrize("case", exact.REFERENCE_CASES, ids=["bernoulli", "poisson", "hyperpriors"])
 def test_reference_posteriors(case, sample):
     draws = sample(
         np.array(case["counts"]), family=case["family"], prior=exact.reference_prior(case)
     )
-    posterior = case["posterior"]
-    assert_pmf(draws["num_clusters"] - 1, posterior["num_clusters_pmf_from_1"])
-    assert_mean(together(draws["z"]), posterior["coclustering"])
-    for name, mean in posterior["mean"].items():
-        assert_mean(draws[name], mean)
+    check_reference(draws, case)
+
+
+@pytest.mark.slow
+def test_chain_with_an_accelerators_moves_and_shifted_jumps(monkeypatch):
+    monkeypatch.setattr("bnp_models.traits.transition.on_cpu", lambda: False)
+    monkeypatch.setattr("bnp_models.traits.transition._MANY_TRAITS", 0)
+    case = exact.REFERENCE_CASES[2]
+    counts = np.pad(case["counts"], [(0, 0), (0, 3)])  # a shape of its own is compiled afresh
+    options = {"family": case["family"], "prior": exact.reference_prior(case)}
+    fit = bnp.traits.fit(counts, num_samples=3000, progress_bar=False, **options)
+    check_reference(fit.posterior, case)
 
 
 def test_negative_binomial_with_learned_shape_and_partition_prior():
@@ -99,12 +114,12 @@ def test_given_groups(groups):
 
 
 def test_the_number_of_clusters_grows_past_the_first_capacity():
-    """With no traits the posterior is the prior, whose mean is just above that capacity."""
+    """With no traits the posterior is the prior, whose mean is over twice that capacity."""
     n, concentration = 90, 110.0
     prior = Prior(rate=1e-12, a=1.0, b=1.0, concentration=concentration)
     fit = bnp.traits.fit(np.zeros((n, 1)), prior=prior, num_samples=2000, progress_bar=False)
     opens = concentration / (concentration + np.arange(n))
-    assert opens.sum() > bnp.traits.sampler.INITIAL_CAPACITY
+    assert opens.sum() > 2 * bnp.traits.sampler.initial_capacity(n)
     assert_mean(fit.posterior["num_clusters"], opens.sum())
     assert_mean((fit.posterior["num_clusters"] - opens.sum()) ** 2, np.sum(opens * (1 - opens)))
     assert not fit.idata.sample_stats["overflow"].any()

@@ -1,5 +1,6 @@
 """Each move on its own keeps the exact posterior."""
 
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -10,21 +11,43 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import softmax
 
-from bnp_models.inference.slice_sampling import initial_axes
+from bnp_models.inference.slice_sampling import Axes, initial_axes
 from bnp_models.loops import as_index, as_one_routine, loop
 from bnp_models.traits.families import FAMILIES
-from bnp_models.traits.moves import sweep
+from bnp_models.traits.moves import anchors, sweep
+from bnp_models.traits.moves.blocked_sweep import blocked_sweep
 from bnp_models.traits.moves.clusters import gather_clusters, log_unseen_probability
 from bnp_models.traits.moves.hyperparameters import update_hyperparameters
 from bnp_models.traits.moves.parameters import parameters_at
+from bnp_models.traits.moves.shift import Shift
 from bnp_models.traits.moves.split_merge import split_merge
 from bnp_models.traits.problem import make_problem
-from tests.enumeration import count_partitions
+from tests.enumeration import all_partitions, count_partitions
 from tests.monte_carlo import assert_frequencies, assert_mean
 from tests.traits import exact
 
 pytestmark = pytest.mark.usefixtures("float64")
-MOVES = {"sweep": sweep.gibbs_sweep, "split_merge": split_merge}
+
+
+def one_sweep(key, clusters, problem, capacity):
+    parameters = parameters_at(problem.family, problem.prior)
+    return sweep.gibbs_sweep(key, clusters, problem.rows, parameters, capacity)[0]
+
+
+def jump(key, clusters, values, problem, capacity=6, shift=None):
+    pair = anchors.any_pair(jax.random.uniform(key, (2,)), problem.rows.num_subjects)
+    return split_merge(jax.random.fold_in(key, 7), pair, clusters, values, problem, capacity, shift)
+
+
+def one_split_or_merge(key, clusters, problem, capacity):
+    return jump(key, clusters, problem.prior, problem, capacity).clusters
+
+
+def one_blocked_sweep(key, clusters, problem, capacity):
+    return blocked_sweep(key, clusters, problem.rows, parameters_at(problem.family, problem.prior))
+
+
+MOVES = {"sweep": one_sweep, "split_merge": one_split_or_merge}
 VALUES = {
     "bernoulli": {"rate": 9.0, "a": 0.4, "b": 1.5, "concentration": 1.3, "discount": 0.2},
     "poisson": {"rate": 8.0, "a": 0.5, "b": 1.2, "concentration": -0.1, "discount": 0.4},
@@ -48,67 +71,133 @@ def repeat_move(move, capacity, starts, problem):
     """Twelve moves from each start, and whether the statistics still match the labels."""
 
     def run(key, z, problem):
-        parameters = parameters_at(problem.family, problem.prior)
-
         def once(i, clusters):
-            return move(jax.random.fold_in(key, i), clusters, problem.rows, parameters, capacity)[0]
+            return move(jax.random.fold_in(key, i), clusters, problem, capacity)
 
         end = loop(0, 12, once, gather_clusters(z, problem.rows, capacity))
         fresh = gather_clusters(end.z, problem.rows, capacity)
         return end.z, jnp.stack([jnp.all(x == y) for x, y in zip(end, fresh, strict=True)])
 
     keys = jax.random.split(jax.random.key(0), len(starts))
+    if problem.rows.at_once:
+        return jax.lax.map(lambda each: run(*each, problem), (keys, starts))
     return jax.vmap(as_one_routine(run), (0, 0, None))(keys, starts, problem)
 
 
-def check_move(move, family, values, capacity=6):
+def check_move(move, family, values, capacity=6, at_once=False):
     counts = exact.BINARY if family == "bernoulli" else exact.COUNTS
     partitions, probabilities = exact.posterior(family, counts, **values)
     probabilities = np.where(partitions.max(axis=1) < capacity, probabilities, 0)
     probabilities /= probabilities.sum()
-    starts = np.random.default_rng(0).choice(partitions, 40_000, p=probabilities).astype(np.int32)
-    ends, consistent = repeat_move(
-        MOVES[move], capacity, starts, problem_for(family, counts, values)
-    )
+    rng, problem = np.random.default_rng(0), problem_for(family, counts, values)
+    starts = rng.choice(partitions, 8000 if at_once else 40_000, p=probabilities).astype(np.int32)
+    if at_once:
+        problem = replace(problem, rows=problem.rows.all_at_once())
+    ends, consistent = repeat_move(move, capacity, starts, problem)
     assert np.all(consistent)
-    assert np.mean(np.max(ends, axis=1) != starts.max(axis=1)) > 0.2
+    pairs = [z[:, :, None] == z[:, None] for z in (starts, np.asarray(ends))]
+    assert np.mean(np.any(pairs[0] != pairs[1], axis=(1, 2))) > 0.3
     assert_frequencies(count_partitions(ends, partitions), probabilities)
 
 
-@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize("move", MOVES.values(), ids=MOVES)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_partition_move(move, family):
     check_move(move, family, VALUES[family])
 
 
-@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize("move", MOVES.values(), ids=MOVES)
 def test_partition_move_in_the_naive_model_with_little_room(move):
     check_move(move, "bernoulli", without_rate(VALUES["bernoulli"]), capacity=3)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("move", [one_blocked_sweep, one_split_or_merge], ids=MOVES)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_move_that_takes_all_rows_at_once(move, family):
+    check_move(move, family, VALUES[family], at_once=True)
+
+
 def test_a_sweep_in_which_each_move_changes_p0_greatly():
     values = {"rate": 15.0, "a": 0.3, "b": 0.3, "concentration": 10.0, "discount": 0.2}
-    check_move("sweep", "bernoulli", values)
+    check_move(one_sweep, "bernoulli", values)
 
 
-def test_a_merge_undoes_its_split_with_the_reciprocal_ratio():
-    problem = problem_for("poisson", exact.COUNTS, VALUES["poisson"])
-    rows, parameters = problem.rows, parameters_at(problem.family, problem.prior)
-    whole = gather_clusters(jnp.array([0, 0, 0, 0, 0, 1], jnp.int32), rows, 6)
+LEARNED = {"rate": dist.Gamma(6.0, 0.6), "a": dist.Gamma(4.0, 8.0), "b": dist.Gamma(4.0, 3.0)}
+# Any axes keep the target. These give shifts of about one posterior standard deviation.
+DIRECTIONS = np.array([[0.6, 0.2, 0], [0, 0.5, -0.2], [0, 0, 0.4]])
+SHIFT = Shift(Axes(np.array([-0.7, 0.2, 1.5]), DIRECTIONS.T @ DIRECTIONS, DIRECTIONS), 1.0)
+
+
+@pytest.mark.parametrize("shift", [None, SHIFT], ids=["in_place", "shifted"])
+def test_a_merge_undoes_its_split_with_the_reciprocal_ratio(shift):
+    problem = problem_for("poisson", exact.COUNTS, VALUES["poisson"] | LEARNED)
+    whole = gather_clusters(jnp.array([0, 0, 0, 0, 0, 1], jnp.int32), problem.rows, 6)
+    start = whole, jax.tree.map(jnp.array, VALUES["poisson"])
 
     def there_and_back(key):
-        def propose(clusters, _):
-            clusters, outcome, log_ratio = split_merge(key, clusters, rows, parameters, 6)
-            return clusters, (outcome.split, log_ratio)
+        def propose(state, _):
+            done = jump(key, *state, problem, shift=shift)
+            return done[:2], (done.outcome, done.log_ratio, done.values["b"])
 
-        return jax.lax.scan(propose, whole, length=2)[1]
+        return jax.lax.scan(propose, start, length=2)[1]
 
-    split, log_ratios = map(
-        np.array, jax.lax.map(there_and_back, jax.random.split(jax.random.key(0), 500))
-    )
-    retraced = log_ratios[split[:, 0] & np.isfinite(log_ratios[:, 1])]
-    assert len(retraced) > 50
-    np.testing.assert_allclose(retraced[:, 0], -retraced[:, 1], atol=1e-12)
+    keys = jax.random.split(jax.random.key(0), 500)
+    outcomes, log_ratios, b = jax.device_get(jax.lax.map(there_and_back, keys))
+    undone = outcomes.split[:, 0] & outcomes.merged[:, 1]
+    assert undone.sum() > 30
+    np.testing.assert_allclose(log_ratios[undone, 0], -log_ratios[undone, 1], atol=1e-11)
+    np.testing.assert_allclose(b[undone, 1], start[1]["b"])
+    assert np.all((b[undone, 0] == start[1]["b"]) == (shift is None))
+
+
+def test_shifted_jumps_keep_the_joint_law_of_the_partition_and_the_hyperparameters():
+    """Starts are drawn from the priors, and weighted by their likelihood."""
+    rng, fixed, each = np.random.default_rng(0), VALUES["bernoulli"], 300
+    partitions = all_partitions(6)
+    z = np.repeat(partitions, each, axis=0).astype(np.int32)
+    drawn = {
+        name: rng.gamma(law.concentration, 1 / law.rate, (len(partitions), each))
+        for name, law in LEARNED.items()
+    }
+    logs = [
+        exact.log_joint("bernoulli", exact.BINARY, p, **fixed | {n: x[i] for n, x in drawn.items()})
+        for i, p in enumerate(partitions)
+    ]
+    values = {n: drawn[n].ravel() if n in drawn else np.full(len(z), x) for n, x in fixed.items()}
+    problem = problem_for("bernoulli", exact.BINARY, fixed | LEARNED)
+
+    def describe(clusters, values):
+        counts = jnp.array([1, clusters.num_clusters - 3, clusters.sizes.max() - 3])
+        logs = jnp.log(jnp.array([np.e, values["rate"] / 8, 2 * values["a"], values["b"]]))
+        return jnp.concatenate([(counts[:, None] * logs).ravel()[1:], logs[1:] ** 2])
+
+    def change(key, z, values, problem, shift):
+        def once(i, state):
+            return jump(jax.random.fold_in(key, i), *state, problem, shift=shift)[:2]
+
+        start = gather_clusters(z, problem.rows, 6), values
+        return describe(*loop(0, 8, once, start)) - describe(*start)
+
+    keys = jax.random.split(jax.random.key(0), len(z))
+    many = jax.jit(jax.vmap(as_one_routine(change), (0, 0, 0, None, None)))
+    changes, weights = np.array(many(keys, z, values, problem, SHIFT)), softmax(logs).ravel()
+    assert weights @ np.abs(changes[:, 2]) > 0.05
+    assert_mean(rng.permutation(len(z) * weights[:, None] * changes)[None], 0, reference_error=0)
+
+
+def test_favourites_are_kept_in_proportion_to_their_promise():
+    promises = np.array([0.0, 2.0, 0.5, 0.0, 1.5])
+
+    def first_kept(uniforms):
+        favourites = anchors.no_favourites()
+        for subject, promise in enumerate(promises):
+            pair = as_index([subject, 9])
+            favourites = anchors.remember(favourites, pair, promise, uniforms[subject])
+        return anchors.favourite_pair(uniforms[-1], favourites)[0]
+
+    kept = jax.jit(jax.vmap(first_kept))(np.random.default_rng(0).random((10_000, 6)))
+    assert_mean(np.asarray(kept)[None, :, None] == np.arange(5), promises / promises.sum())
 
 
 def without_rate(values):

@@ -113,7 +113,7 @@ def prior_sensitivity(fit: TraitFit, priors: Any = None, *, level: float = 0.95)
     lies where this one has few draws: its row is marked, with a warning, and needs its own fit.
 
     Args:
-        priors: Numbers, NumPyro distributions or `Prior`s, in a list or by name in a dict. By
+        priors: Numbers, NumPyro distributions or priors, in a list or by name in a dict. By
             default the paper's, and exponentials with 1.5, 3 and 10 times k as the mean.
         level: The interval's probability.
 

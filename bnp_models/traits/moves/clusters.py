@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from bnp_models.loops import CHUNK, add, as_index, chunked_sum, loop, read, when, window, write
+from bnp_models.numerics import as_float
 from bnp_models.traits.families import Family
 from bnp_models.traits.rows import Rows
 
@@ -34,6 +36,9 @@ def add_subject(totals: Array, rows: Rows, subject: Array, slot: Array, sign: in
 def gather_clusters(z: Array, rows: Rows, capacity: int) -> Clusters:
     """The statistics of a partition labelled without gaps, with room for `capacity` clusters."""
     slots = (capacity // LANES + 1) * LANES
+    if rows.at_once:
+        sizes = as_float(jnp.bincount(z, length=slots))
+        return Clusters(z, z.max() + 1, sizes, rows.totals_by(z, slots))
 
     def include(subject: Array, clusters: Clusters) -> Clusters:
         slot = read(z, subject)
@@ -63,7 +68,11 @@ def drop_if_empty(clusters: Clusters, slot: Array) -> Clusters:
     return when(read(clusters.sizes, slot) == 0, drop, clusters)
 
 
-def labels_by_first_appearance(clusters: Clusters) -> Array:
+def labels_by_first_appearance(clusters: Clusters, rows: Rows) -> Array:
+    if rows.at_once:
+        firsts = jax.ops.segment_min(jnp.arange(len(clusters.z)), clusters.z, len(clusters.sizes))
+        return as_index(jnp.argsort(jnp.argsort(firsts)))[clusters.z]
+
     def visit(subject: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         labels, count = carry
         slot = read(clusters.z, subject)

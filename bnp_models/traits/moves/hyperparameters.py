@@ -4,6 +4,8 @@ The data fix the expected number of observed traits, rate (1 - P0), far better t
 `rate` or P0. So that product stands in for `rate`, and `a` and `b` can move without waiting for it.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -16,7 +18,8 @@ from bnp_models.inference.slice_sampling import Axes, slice_update
 from bnp_models.loops import CHUNK, as_index, chunked_sum, window
 from bnp_models.partitions.pitman_yor import log_cluster_factors, log_normalizer
 from bnp_models.traits.distributions import log_trait_count_factor
-from bnp_models.traits.moves.cells import distinct_cells, sum_log_marginals
+from bnp_models.traits.families import Family
+from bnp_models.traits.moves.cells import cells_of, sum_log_marginals
 from bnp_models.traits.moves.clusters import Clusters, log_unseen_probability
 from bnp_models.traits.prior import PARTITION_FIELDS, family_at
 from bnp_models.traits.problem import Problem
@@ -53,7 +56,7 @@ def _log_partition_prior(clusters: Clusters, values: dict[str, Array]) -> Array:
     )
 
 
-def _position_of(values: dict[str, Array], clusters: Clusters, problem: Problem) -> Array:
+def position_of(values: dict[str, Array], clusters: Clusters, problem: Problem) -> Array:
     def coordinate(name: str) -> Array:
         if not _is_replaced(name, problem):
             return biject_to(problem.prior[name].support).inv(values[name])
@@ -61,6 +64,34 @@ def _position_of(values: dict[str, Array], clusters: Clusters, problem: Problem)
         return jnp.log(values["rate"]) + _log_seen_probability(log_p0)
 
     return jnp.array([coordinate(name) for name in problem.learned], dtype=float)
+
+
+def log_target_at(
+    position: Array,
+    sums: Callable[[Family], tuple[Array, Array]],
+    values: dict[str, Array],
+    problem: Problem,
+) -> tuple[Array, Update]:
+    """Without the partition's prior. `sums` is `sum_log_marginals` for the partition's cells."""
+    rows, coordinates = problem.rows, dict(zip(problem.learned, position, strict=True))
+    plain = {name: x for name, x in coordinates.items() if not _is_replaced(name, problem)}
+    learned, log_jacobian = constrain(problem.prior, plain)
+    new = values | learned
+    family = family_at(problem.family, new)
+    density, log_p0 = sums(family)
+    if _is_replaced("rate", problem):
+        log_rate = coordinates["rate"] - _log_seen_probability(log_p0)
+        new["rate"] = jnp.exp(log_rate)
+        log_jacobian += log_rate
+
+    def bases(entry: Array) -> Array:
+        return window(rows.frequencies, entry) * family.log_base(window(rows.distinct, entry))
+
+    density += chunked_sum(0, rows.num_distinct, bases)
+    if "rate" in new:
+        density += log_trait_count_factor(new["rate"], rows.num_seen, log_p0)
+    density += log_hyperprior(problem.prior, new)
+    return density + log_jacobian, Update(new, density, log_p0)
 
 
 def _updates_an_iteration(problem: Problem) -> Array:
@@ -80,40 +111,15 @@ def update_hyperparameters(
     iteration: Array,
 ) -> tuple[Update, Array]:
     """Slice updates along this iteration's axes. Also gives the new unconstrained position."""
-    rows, prior = problem.rows, problem.prior
-    cells = distinct_cells(
-        clusters.totals,
-        clusters.sizes,
-        jnp.ones_like(clusters.sizes),
-        clusters.num_clusters,
-        rows.seen,
-    )
+    sums = partial(sum_log_marginals, cells_of(clusters, problem.rows))
     learns_partition_prior = any(name in problem.learned for name in PARTITION_FIELDS)
 
     def log_target(position: Array) -> tuple[Array, Update]:
-        coordinates = dict(zip(problem.learned, position, strict=True))
-        plain = {name: x for name, x in coordinates.items() if not _is_replaced(name, problem)}
-        learned, log_jacobian = constrain(prior, plain)
-        new = values | learned
-        family = family_at(problem.family, new)
-        density, log_p0 = sum_log_marginals(cells, family)
-        if _is_replaced("rate", problem):
-            log_rate = coordinates["rate"] - _log_seen_probability(log_p0)
-            new["rate"] = jnp.exp(log_rate)
-            log_jacobian += log_rate
+        target, update = log_target_at(position, sums, values, problem)
+        extra = _log_partition_prior(clusters, update.values) if learns_partition_prior else 0.0
+        return target + extra, update._replace(log_density=update.log_density + extra)
 
-        def bases(entry: Array) -> Array:
-            return window(rows.frequencies, entry) * family.log_base(window(rows.distinct, entry))
-
-        density += chunked_sum(0, rows.num_distinct, bases)
-        if "rate" in new:
-            density += log_trait_count_factor(new["rate"], rows.num_seen, log_p0)
-        if learns_partition_prior:
-            density += _log_partition_prior(clusters, new)
-        density += log_hyperprior(prior, new)
-        return density + log_jacobian, Update(new, density, log_p0)
-
-    position, count = _position_of(values, clusters, problem), _updates_an_iteration(problem)
+    position, count = position_of(values, clusters, problem), _updates_an_iteration(problem)
     position, update = slice_update(key, position, log_target, axes, iteration * count, count)
     if problem.groups is None and not learns_partition_prior:
         update = update._replace(

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from bnp_models.loops import chunked_sum, loop, read, sum_of, window
+from bnp_models.loops import as_index, chunked_sum, loop, read, sum_of, window
 from bnp_models.numerics import as_float
 from bnp_models.traits.families import Family
 from bnp_models.traits.rows import Rows
+
+_ENTRIES_A_TURN = 4
 
 
 class Profile(NamedTuple):
@@ -41,17 +43,25 @@ def profile(family: Family, rows: Rows, totals: Array, size: Array, member: Arra
 
     nothing = as_float(0)
     zero, one = log_predictive(nothing, totals), log_predictive(as_float(1), totals)
-    return Profile(sum_of(zero * rows.seen), zero, one - zero, log_predictive(nothing, nothing))
+    empty = (jnp.sum if rows.at_once else sum_of)(zero * rows.seen)
+    return Profile(empty, zero, one - zero, log_predictive(nothing, nothing))
 
 
 def gain_of_ones(rows: Rows, subject: Array, gains: Array, *index: Array) -> Array:
     """Sum `gains[*index]` over the traits for which the subject has a one."""
     start, stop, _ = rows.span(subject)
 
-    def add_entry(entry: Array, total: Array) -> Array:
-        return total + read(gains, *index, read(rows.traits, entry))
+    def add_entries(turn: Array, total: Array) -> Array:
+        """Several at a time, since each turn of the loop waits for the one before."""
+        entries = [start + turn * _ENTRIES_A_TURN + offset for offset in range(_ENTRIES_A_TURN)]
+        terms = (
+            jnp.where(entry < stop, read(gains, *index, read(rows.traits, entry)), 0.0)
+            for entry in entries
+        )
+        return sum(terms, total)
 
-    return loop(start, stop, add_entry, jnp.zeros(gains.shape[len(index) + 1 :]))
+    turns = lax.div(stop - start + (_ENTRIES_A_TURN - 1), as_index(_ENTRIES_A_TURN))
+    return loop(0, turns, add_entries, jnp.zeros(gains.shape[len(index) + 1 :]))
 
 
 def gain_of_larger_counts(

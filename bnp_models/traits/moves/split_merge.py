@@ -1,8 +1,7 @@
-"""Split a cluster in two, or merge two, by sequential allocation (Dahl and Newcomb 2022).
+"""Split a cluster in two, or merge two.
 
-Two subjects are drawn as anchors. If they share a cluster, its other members join one anchor or
-the other, in random order. If not, their clusters are merged, and the same allocation gives the
-probability of the split that would undo it.
+If two anchors share a cluster, its other members are allocated to one or the other. If not, their
+clusters are merged, and the same allocation gives the probability of the split that would undo it.
 """
 
 from typing import NamedTuple
@@ -11,19 +10,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bnp_models.loops import add, as_index, loop, read, when, write
+from bnp_models.loops import as_index, read, when, write
 from bnp_models.numerics import as_float
-from bnp_models.partitions.pitman_yor import log_cohesion, log_join_weight, log_open_weight
+from bnp_models.partitions.pitman_yor import log_cohesion, log_open_weight
+from bnp_models.traits.moves.allocation import Halves, allocate
 from bnp_models.traits.moves.cells import distinct_cells, sum_log_marginals
-from bnp_models.traits.moves.clusters import (
-    Clusters,
-    add_subject,
-    drop_if_empty,
-    log_unseen_probability,
-)
-from bnp_models.traits.moves.parameters import Parameters
-from bnp_models.traits.moves.predictive import gain_of_larger_counts, gain_of_ones, profile
-from bnp_models.traits.rows import Rows
+from bnp_models.traits.moves.clusters import Clusters, drop_if_empty, log_unseen_probability
+from bnp_models.traits.moves.parameters import parameters_at
+from bnp_models.traits.moves.shift import Change, Shift, shifted
+from bnp_models.traits.problem import Problem
 
 
 class Outcome(NamedTuple):
@@ -32,148 +27,98 @@ class Outcome(NamedTuple):
     overflow: Array
 
 
-class _Halves(NamedTuple):
-    """Two clusters, who is in the second, and the log probability of proposing them."""
+class Jump(NamedTuple):
+    """The state after a proposal.
 
-    sizes: Array
-    totals: Array
-    in_second: Array
-    log_proposal: Array
-
-
-def _shuffled_members(belongs: Array, anchors: Array, uniforms: Array) -> tuple[Array, Array]:
-    """The anchors, then the other members in random order, and the number of them all."""
-
-    def insert(subject: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        def shuffle_in(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            members, count = carry
-            place = 2 + as_index(read(uniforms, subject) * as_float(count - 1))
-            members = write(members, read(members, place), count)
-            return write(members, subject, jnp.minimum(place, count)), count + 1
-
-        return when(read(belongs, subject) & jnp.all(subject != anchors), shuffle_in, carry)
-
-    members = write(jnp.zeros(len(belongs), jnp.int32), anchors, 0)
-    return loop(0, len(belongs), insert, (members, as_index(2)))
-
-
-def _allocate(
-    key: Array, z: Array, anchors: Array, unseen: Array, rows: Rows, parameters: Parameters
-) -> _Halves:
-    """Draw a split of the anchors' cluster or, if they are apart, retrace the present one.
-
-    Members are placed in batches that grow by half, each against the members placed before it,
-    so a large cluster needs few profiles. `unseen` is the merged partition's expected number of
-    unseen traits; nothing else here may depend on which of the two partitions is the present one.
+    Attributes:
+        log_ratio: The proposal's or, for a merge that failed early, an upper bound on it.
+        smaller: The size of the smaller half.
     """
-    family = parameters.family
-    first, second = read(z, anchors[0]), read(z, anchors[1])
-    uniforms = jax.random.uniform(key, (2, len(z)))
-    members, count = _shuffled_members((z == first) | (z == second), anchors, uniforms[0])
 
-    def place_batch(carry: tuple[Array, _Halves]) -> tuple[Array, _Halves]:
-        start, before = carry
-        outsider = as_float(0)
-        both = jax.vmap(lambda totals, size: profile(family, rows, totals, size, outsider))(
-            before.totals, before.sizes
-        )
-        base = both.empty + unseen * jnp.expm1(both.log_keep)
-        base += log_join_weight(before.sizes, parameters.discount)
-
-        def place(position: Array, halves: _Halves) -> _Halves:
-            subject = read(members, position)
-
-            def add_side(side: Array, log_odds: Array) -> Array:
-                cluster, zeros = (side, before.totals, before.sizes), both.zero[:, None]
-                score = read(base, side) + gain_of_ones(rows, subject, both.gain, side)
-                score += gain_of_larger_counts(family, rows, subject, cluster, zeros, outsider)
-                return score - log_odds
-
-            log_odds = loop(0, 2, add_side, as_float(0))  # the second side against the first
-            drawn = read(uniforms, 1, position) < jax.nn.sigmoid(log_odds)
-            side = jnp.where(first == second, drawn, read(z, subject) == second)
-            log_choice = jax.nn.log_sigmoid(jnp.where(side, log_odds, -log_odds))
-            is_anchor = position < 2
-            side = jnp.where(is_anchor, position == 1, side)
-            return _Halves(
-                add(halves.sizes, 1, side),
-                add_subject(halves.totals, rows, subject, side),
-                write(halves.in_second, side, subject),
-                halves.log_proposal + jnp.where(is_anchor, 0.0, log_choice),
-            )
-
-        stop = jnp.minimum(jnp.maximum(start + (start >> 1), 2), count)
-        return stop, loop(start, stop, place, before)
-
-    start = as_index(0), _no_halves(rows)
-    return lax.while_loop(lambda carry: carry[0] < count, place_batch, start)[1]
+    clusters: Clusters
+    values: dict[str, Array]
+    outcome: Outcome
+    log_ratio: Array
+    smaller: Array
 
 
-def _no_halves(rows: Rows) -> _Halves:
-    nobody = jnp.zeros(rows.num_subjects, bool)
-    return _Halves(jnp.zeros(2), jnp.zeros((2, len(rows.seen))), nobody, as_float(0))
-
-
-def _compare(
-    sizes: Array,
-    totals: Array,
-    count: Array,
-    log_p0: Array,
+def _weigh(
+    halves: Halves,
     is_split: Array,
-    rows: Rows,
-    parameters: Parameters,
-) -> tuple[Array, Array]:
-    """Log posterior odds of two clusters against their union, and the union's unseen traits.
+    clusters: Clusters,
+    present: Change,
+    problem: Problem,
+    shift: Shift | None,
+) -> Change:
+    """Where the proposal leads, with its log posterior odds against the present state."""
+    parameters = parameters_at(problem.family, present.values)
+    direction = jnp.where(is_split, 1.0, -1.0)
+    sizes = jnp.append(halves.sizes, halves.sizes.sum())
+    totals = jnp.concatenate([halves.totals, halves.totals[:1] + halves.totals[1:]])
+    signs = direction * jnp.array([1.0, 1.0, -1.0])
+    cells = distinct_cells(totals, sizes, signs, as_index(3), problem.rows)
 
-    `count` and `log_p0` belong to the present partition, which has the union if `is_split`.
-    """
-    sizes = jnp.append(sizes, sizes.sum())
-    totals = jnp.concatenate([totals, totals[:1] + totals[1:]])
-    signs = jnp.array([1.0, 1.0, -1.0])
-    cells = distinct_cells(totals, sizes, signs, as_index(3), rows.seen)
-    change, p0_change = sum_log_marginals(cells, parameters.family)
-    unseen = parameters.rate * jnp.exp(jnp.where(is_split, log_p0, log_p0 - p0_change))
-    cohesion = log_cohesion(sizes, parameters.discount)
-    merged_count = jnp.where(is_split, count, count - 1)
-    log_odds = (
-        change
-        + unseen * jnp.expm1(p0_change)
-        + (cohesion[0] + cohesion[1] - cohesion[2])
-        + log_open_weight(merged_count, parameters.concentration, parameters.discount)
-    )
-    return log_odds, unseen
+    def in_place() -> Change:
+        log_odds, p0_change = sum_log_marginals(cells, parameters.family)
+        log_odds += parameters.rate * jnp.exp(present.log_p0) * jnp.expm1(p0_change)
+        return Change(present.values, log_odds, present.log_p0 + p0_change)
+
+    if shift is None:
+        change = in_place()
+    else:
+        change = lax.cond(
+            shift.scale > 0,
+            lambda: shifted(cells, clusters, present.values, problem, shift),
+            in_place,
+        )
+    merged_count = clusters.num_clusters - as_index(~is_split)
+    opening = log_open_weight(merged_count, parameters.concentration, parameters.discount)
+    prior_odds = direction * opening + (signs * log_cohesion(sizes, parameters.discount)).sum()
+    return change._replace(log_odds=change.log_odds + prior_odds)
 
 
 def split_merge(
-    key: Array, clusters: Clusters, rows: Rows, parameters: Parameters, capacity: int
-) -> tuple[Clusters, Outcome, Array]:
-    """One proposal among two or more subjects, with its log ratio (-inf if it failed early)."""
-    n = rows.num_subjects
-    choice_key, allocation_key = jax.random.split(key)
-    draws = jax.random.uniform(choice_key, (3,))
-    one = jnp.minimum(as_index(draws[0] * n), n - 1)
-    other = jnp.minimum(as_index(draws[1] * (n - 1)), n - 2)
-    anchors, threshold = jnp.stack([one, other + as_index(other >= one)]), jnp.log(draws[2])
+    key: Array,
+    anchors: Array,
+    clusters: Clusters,
+    values: dict[str, Array],
+    problem: Problem,
+    capacity: int,
+    shift: Shift | None = None,
+) -> Jump:
+    """One proposal. The choice of `anchors` and `shift` must not depend on the chain's state."""
+    threshold_key, allocation_key = jax.random.split(key)
+    threshold = jnp.log(jax.random.uniform(threshold_key))
     first, second = read(clusters.z, anchors[0]), read(clusters.z, anchors[1])
     is_split = first == second
-    log_p0 = log_unseen_probability(clusters, parameters.family)
+    log_p0 = log_unseen_probability(clusters, parameters_at(problem.family, values).family)
+    present = Change(values, as_float(0), log_p0)
+    Carry = tuple[Array, Halves, Change]
 
-    def compare(sizes: Array, totals: Array) -> tuple[Array, Array]:
-        return _compare(sizes, totals, clusters.num_clusters, log_p0, is_split, rows, parameters)
+    def allocated(halves: Halves, merged: Change) -> tuple[Halves, Change]:
+        parameters = parameters_at(problem.family, merged.values)
+        unseen = parameters.rate * jnp.exp(merged.log_p0)
+        halves = allocate(allocation_key, clusters.z, anchors, unseen, problem.rows, parameters)
+        return halves, merged
+
+    def weighed(halves: Halves, _: Change) -> tuple[Halves, Change]:
+        return halves, _weigh(halves, is_split, clusters, present, problem, shift)
+
+    def advance(carry: Carry) -> Carry:
+        """A split allocates, then weighs. A merge weighs, and allocates only if it may pass."""
+        stage, halves, change = carry
+        halves, change = lax.cond(is_split == (stage == 0), allocated, weighed, halves, change)
+        # The reverse split has probability at most 1, so leaving it out bounds a merge's ratio.
+        hopeful = is_split | (threshold < change.log_odds)
+        return jnp.where(hopeful, stage + 1, 2), halves, change
 
     def pair(array: Array) -> Array:
-        return jnp.stack([read(array, first), jnp.where(is_split, 0.0, read(array, second))])
+        return jnp.stack([read(array, first), read(array, second)])
 
-    log_odds, unseen = compare(pair(clusters.sizes), pair(clusters.totals))
-
-    def propose() -> tuple[_Halves, Array]:
-        halves = _allocate(allocation_key, clusters.z, anchors, unseen, rows, parameters)
-        log_ratio = compare(halves.sizes, halves.totals)[0] - halves.log_proposal
-        return halves, jnp.where(is_split, log_ratio, -log_ratio)
-
-    # The reverse split has probability at most 1, so most merges fail without retracing it.
-    hopeful = is_split | (threshold < -log_odds)
-    halves, log_ratio = lax.cond(hopeful, propose, lambda: (_no_halves(rows), as_float(-jnp.inf)))
+    halves = Halves(pair(clusters.sizes), pair(clusters.totals), clusters.z == second, as_float(0))
+    start = as_index(0), halves, present
+    _, halves, change = lax.while_loop(lambda carry: carry[0] < 2, advance, start)
+    log_ratio = change.log_odds + jnp.where(is_split, -1, 1) * halves.log_proposal
     accepted = threshold < log_ratio
     overflow = accepted & is_split & (clusters.num_clusters == capacity)
     accepted &= ~overflow
@@ -193,5 +138,10 @@ def split_merge(
         )
         return drop_if_empty(changed, slot)
 
-    outcome = Outcome(accepted & is_split, accepted & ~is_split, overflow)
-    return when(accepted, apply, clusters), outcome, log_ratio
+    return Jump(
+        when(accepted, apply, clusters),
+        jax.tree.map(lambda new, old: jnp.where(accepted, new, old), change.values, values),
+        Outcome(accepted & is_split, accepted & ~is_split, overflow),
+        log_ratio,
+        halves.sizes.min(),
+    )
