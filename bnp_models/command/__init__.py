@@ -1,6 +1,7 @@
 """The `bnp-models` command."""
 
 import argparse
+import gc
 import json
 import sys
 import warnings
@@ -86,4 +87,10 @@ def run() -> int:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     # A cache that cannot be used costs only time.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    return main()
+    # Tracing and imports make millions of lasting objects. Sweeping them, then and at exit, would
+    # take seconds.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status

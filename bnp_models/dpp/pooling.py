@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpyro.distributions import Distribution, constraints
-from scipy import stats
+from scipy.special import gammaincc
 
 from bnp_models.dpp.covariances import bartlett_factor, log_multigamma
 from bnp_models.dpp.gaussians import factor
@@ -63,7 +63,7 @@ class PooledCovariance(Distribution):
             -(jnp.diagonal(value, axis1=-2, axis2=-1) / self._scales).sum(axis=-1) / 2
             - (dimension + 1) / 2 * jnp.log(2 * self._scales).sum()
             - log_multigamma(jnp.asarray((dimension + 1) / 2), dimension)
-            - stats.gamma.logsf(bound, shapes).sum()
+            - np.log(gammaincc(shapes, bound)).sum()
         )
         # Draws can lie within rounding of the bound.
         return jnp.where(

@@ -9,8 +9,9 @@ import numpy as np
 from bnp_models.dpp.covariances import COVARIANCES
 from bnp_models.dpp.prior import Prior, resolve_prior
 from bnp_models.dpp.scaling import center_and_scale
-from bnp_models.inference.hyperparameters import learned_names
-from bnp_models.messages import did_you_mean
+from bnp_models.dpp.spectrum import log_normalizer
+from bnp_models.inference.hyperparameters import is_learned, learned_names
+from bnp_models.messages import check_choice
 
 # With fewer rows a column than this, the data cannot support a full covariance matrix.
 _ROWS_A_COLUMN = 4
@@ -33,6 +34,7 @@ class Problem:
         rows: The data less `origin`, with zeros in missing cells. Moments about a nearby origin
             keep their precision.
         variances: The columns' variances.
+        log_normalizer: The DPP's, unless it depends on a learned hyperparameter.
         held: Values that are held fixed, without padding.
         num_held: The number of components if that is held, and otherwise 0.
     """
@@ -43,6 +45,7 @@ class Problem:
     incomplete: Incomplete | None
     axes: Any
     prior: dict[str, Any]
+    log_normalizer: Any
     held: dict[str, Any]
     covariance: str = field(metadata={"static": True})
     num_held: int = field(metadata={"static": True})
@@ -72,6 +75,14 @@ def _axes(given: Any, centered: np.ndarray) -> np.ndarray:
     return axes
 
 
+def _fixed_normalizer(prior: dict[str, Any], dimension: int) -> np.ndarray | None:
+    values = [prior[name] for name in ("intensity", "theta", "spread")]
+    if any(map(is_learned, values)):
+        return None
+    with jax.ensure_compile_time_eval(), jax.enable_x64(True):
+        return np.asarray(log_normalizer(*map(float, values), dimension))
+
+
 def make_problem(
     values: np.ndarray,
     covariance: str | None,
@@ -92,13 +103,10 @@ def make_problem(
             else "pooled"
         )
         axes = np.eye(dimension) if axes is None else axes
-    elif covariance not in COVARIANCES:
-        raise ValueError(
-            f"Unknown covariance {covariance!r}.{did_you_mean(covariance, COVARIANCES)} "
-            f"Use one of {', '.join(COVARIANCES)}."
-        )
-    elif axes is not None and covariance != "shared_axes":
-        raise ValueError("`axes` applies only to covariance='shared_axes'.")
+    else:
+        check_choice("covariance", covariance, COVARIANCES)
+        if axes is not None and covariance != "shared_axes":
+            raise ValueError("`axes` applies only to covariance='shared_axes'.")
     origin, scale = (
         (np.zeros(dimension), np.ones(dimension)) if standardized else center_and_scale(values)
     )
@@ -118,6 +126,7 @@ def make_problem(
         find_incomplete(observed),
         axes,
         jax.tree.map(lambda leaf: np.asarray(leaf, float), resolved),
+        _fixed_normalizer(resolved, dimension),
         arrays,
         covariance,
         int(held.get("num_components", 0)),

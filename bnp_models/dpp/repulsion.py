@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution, constraints
 from bnp_models.dpp.exact_sampling import draw_points
 from bnp_models.dpp.gaussians import LOG_2PI
 from bnp_models.dpp.linalg import cholesky, log_det, rounding_margin
-from bnp_models.dpp.spectrum import count_pmf, log_decay, log_det_i_plus_l
+from bnp_models.dpp.spectrum import count_pmf, log_decay, log_normalizer
 from bnp_models.inference.hyperparameters import check_hyperparameter
 from bnp_models.numerics import as_float, log_rising
 from bnp_models.pytrees import warn_if
@@ -53,13 +53,14 @@ class Repulsion(NamedTuple):
         margin = rounding_margin(solved)
         return jnp.log(margin + jnp.maximum(1 - (solved**2).sum(axis=0), 0))
 
-    def log_prob(self, points: Array, live: Array) -> Array:
-        """Of the live points as an ordered list: det L / (K! (det(I + L) - 1))."""
-        total = log_det_i_plus_l(
-            self.intensity, log_decay(self.theta, self.spread), points.shape[-1]
-        )
-        log_normalizer = total + jnp.log(-jnp.expm1(-total))
-        return self.log_det(points, live) - log_rising(1.0, live.sum()) - log_normalizer
+    def log_prob(self, points: Array, live: Array, normalizer: Array | None = None) -> Array:
+        """Of the live points as an ordered list: det L / (K! (det(I + L) - 1)).
+
+        `normalizer` is the `log_normalizer`, if that is known.
+        """
+        if normalizer is None:
+            normalizer = log_normalizer(self.intensity, self.theta, self.spread, points.shape[-1])
+        return self.log_det(points, live) - log_rising(1.0, live.sum()) - normalizer
 
 
 class GaussianDPP(Distribution):

@@ -119,7 +119,8 @@ class MixtureFit(ClusteringFit):
     def point_estimate(self, loss: Loss = "vi") -> NDArray[np.intp]:
         # A row with no data is as likely to be anywhere, so the loss would leave it on its own.
         informative = ~np.isnan(self.data.values[:, self.scaling.kept]).all(axis=1)
-        found = point_estimate(self._partition_draws()[:, informative], loss)
+        draws = self._partition_draws()
+        found = point_estimate(draws if informative.all() else draws[:, informative], loss)
         labels = np.full(len(informative), np.bincount(found).argmax())
         labels[informative] = found
         return by_first_appearance(labels)

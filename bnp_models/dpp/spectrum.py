@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import gammaln
 
 from bnp_models.numerics import as_float
@@ -55,6 +54,13 @@ def log_det_i_plus_l(intensity: Array, log_b: Array, dimension: int) -> Array:
 
 
 @partial(jax.jit, static_argnames="dimension")
+def log_normalizer(intensity: Array, theta: Array, spread: Array, dimension: int) -> Array:
+    """log(det(I + L) - 1)."""
+    total = log_det_i_plus_l(intensity, log_decay(theta, spread), dimension)
+    return total + jnp.log(-jnp.expm1(-total))
+
+
+@partial(jax.jit, static_argnames="dimension")
 def count_pmf(intensity: Array, log_b: Array, dimension: int) -> Array:
     """P(K = 0, 1, ...) given K >= 1, from its generating function det(I + s L) / det(I + L)."""
     circle = jnp.exp(2j * jnp.pi * jnp.arange(_FOURIER_POINTS) / _FOURIER_POINTS)
@@ -73,6 +79,8 @@ def _expected_count(log_intensity: Array, log_b: Array, dimension: int) -> Array
 
 def intensity_for(expected_count: float, theta: float, spread: float, dimension: int) -> float:
     """The intensity at which K, given K >= 1, has this mean."""
+    from scipy.optimize import brentq  # slow to import
+
     with jax.ensure_compile_time_eval(), jax.enable_x64(True):
         log_b = log_decay(theta, spread)
 

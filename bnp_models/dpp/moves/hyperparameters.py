@@ -38,7 +38,7 @@ def log_prior(values: dict[str, Array], evidence: Evidence, problem: Problem) ->
     parameters = parameters_at(values, problem)
     return (
         log_hyperprior(problem.prior, values)
-        + parameters.repulsion.log_prob(evidence.means, evidence.live)
+        + parameters.repulsion.log_prob(evidence.means, evidence.live, problem.log_normalizer)
         + log_weights_density(evidence.log_weights, parameters.delta, evidence.live)
         + parameters.covariance.log_prob(*evidence.covariance_sums)
     )
