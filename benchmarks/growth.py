@@ -13,7 +13,7 @@ import bnp_models as bnp
 from benchmarks.harness import Checks, in_new_process, run_parts, wall_seconds
 from benchmarks.traits import planted
 
-SHORT = {"num_chains": 2, "num_warmup": 60, "num_samples": 40, "progress_bar": False}
+SHORT = {"num_chains": 2, "num_warmup": 100, "num_samples": 100, "progress_bar": False}
 
 
 def _traits(num_rows: int) -> Any:

@@ -1,19 +1,16 @@
 """The `bnp-models` command."""
 
 import argparse
-import gc
 import json
 import sys
 import warnings
 from typing import Any
 
-import jax
-from platformdirs import user_cache_path
-
 import bnp_models as bnp
 from bnp_models.command import dirichlet, dpp, traits
 from bnp_models.command.output import check_destination, write_figure, write_results
 from bnp_models.command.parser import Parser, in_flags
+from bnp_models.command.process import tuned_process
 from bnp_models.messages import InputWarning
 
 _EXAMPLES = """examples:
@@ -81,16 +78,6 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def run() -> int:
-    """`main` for a process of its own, which may set JAX up to keep what it compiles."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("bnp_models") / "jax"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    # A cache that cannot be used costs only time.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    # Tracing and imports make millions of lasting objects. Sweeping them, then and at exit, would
-    # take seconds.
-    gc.freeze()
-    gc.set_threshold(200_000)
-    status = main()
-    gc.freeze()
-    return status
+    """`main`, in a process of its own."""
+    with tuned_process():
+        return main()
