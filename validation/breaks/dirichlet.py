@@ -1,0 +1,3 @@
+from validation.breaks import Break
+
+BREAKS: list[Break] = []
