@@ -24,7 +24,7 @@ import bnp_models as bnp
 SEEDS = range(5)
 # The chance that right fits of one table are found to disagree.
 FALSE_ALARM = 1e-3
-NOT_VARIABLES = [
+_NOT_VARIABLES = "id sample group locale role phenotype label depth Pcount Disease New"
     "id",
     "sample",
     "group",
@@ -66,7 +66,7 @@ def _gaps(tables: list[pd.DataFrame]) -> np.ndarray:
 def check(name: str) -> tuple[str, bool]:
     """A row for docs/validation.md, and whether the converged fits agree."""
     table = pd.read_csv(Path(os.environ["BNP_MODELS_DATA"], f"{name}.csv"))
-    table = table.drop(columns=NOT_VARIABLES, errors="ignore")
+    table = table.drop(columns=_NOT_VARIABLES.split(), errors="ignore")
     fits = [FITS[name](table, seed=seed, progress_bar=False) for seed in SEEDS]
     summaries = [fit.summary() for fit in fits]
     converged = [summary.table for summary in summaries if summary.converged]
