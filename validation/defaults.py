@@ -25,18 +25,6 @@ SEEDS = range(5)
 # The chance that right fits of one table are found to disagree.
 FALSE_ALARM = 1e-3
 _NOT_VARIABLES = "id sample group locale role phenotype label depth Pcount Disease New"
-    "id",
-    "sample",
-    "group",
-    "locale",
-    "role",
-    "phenotype",
-    "label",
-    "depth",
-    "Pcount",
-    "Disease",
-    "New",
-]
 
 _COUNTS = "infinito southern_women portal_all_years ciliates danish_plants carcinoma twins_counts"
 _MEASUREMENTS = "faithful galaxies iris wine penguins syn1k syn10k heavy_tails"
