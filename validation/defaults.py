@@ -9,7 +9,6 @@ status is 1 if any do not.
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -28,17 +27,19 @@ _NOT_VARIABLES = "id sample group locale role phenotype label depth Pcount Disea
 
 _COUNTS = "infinito southern_women portal_all_years ciliates danish_plants carcinoma twins_counts"
 _MEASUREMENTS = "faithful galaxies iris wine penguins syn1k syn10k heavy_tails"
-_SHARES = {"ducklings": None, "arctic_lake": None, "blood_samples": None, "glacial_tills": "absent"}
+_SHARES = "ducklings arctic_lake blood_samples glacial_tills"
 
 
-def _dirichlet(table: pd.DataFrame, zeros: str | None, **options: Any) -> Any:
-    return bnp.dirichlet.fit_bayesian(table.div(table.sum(axis=1), axis=0), zeros=zeros, **options)
+def _dirichlet(table: pd.DataFrame, **options: Any) -> Any:
+    """Rows are divided by their sums, and a zero is an absent part."""
+    shares = table.div(table.sum(axis=1), axis=0)
+    return bnp.dirichlet.fit_bayesian(shares, absent=not shares.all(axis=None), **options)
 
 
 FITS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_COUNTS.split(), bnp.traits.fit),
     **dict.fromkeys(_MEASUREMENTS.split(), bnp.dpp.fit),
-    **{name: partial(_dirichlet, zeros=zeros) for name, zeros in _SHARES.items()},
+    **dict.fromkeys(_SHARES.split(), _dirichlet),
 }
 
 

@@ -87,9 +87,11 @@ class Dirichlet(dist.Dirichlet):
         return family.if_valid(self.concentration, logs)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        """Rows of proportions."""
         return jnp.exp(self.sample_logs(key, sample_shape))
 
     def log_prob(self, value: Any) -> Array:
+        """The log density. At a zero it is -inf, finite or inf as alpha is above, at or below 1."""
         return _log_prob(self.concentration, _as_points(self, value))
 
     def log_prob_of_logs(self, log_value: Any) -> Array:
@@ -182,12 +184,14 @@ class DirichletMultinomial(dist.Distribution):
         return Dirichlet(jnp.broadcast_to(self.concentration, self.shape()), validate_args=False)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        """Rows of counts."""
         first, second = jax.random.split(key)
         probabilities = self._probabilities.sample(first, sample_shape)
         totals = jnp.broadcast_to(as_float(self.total_count), probabilities.shape[:-1])
         return jax.random.multinomial(second, totals, probabilities).astype(int)
 
     def log_prob(self, value: Any) -> Array:
+        """The log probability of each row of counts."""
         return _log_mass(self.concentration, _as_points(self, value), as_float(self.total_count))
 
     @property

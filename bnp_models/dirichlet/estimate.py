@@ -66,6 +66,7 @@ class Estimate(PointResult):
 
     @property
     def distribution(self) -> Dirichlet:
+        """The Dirichlet at the estimate."""
         return Dirichlet(self.alpha)
 
     def table(self, level: float = 0.95) -> pd.DataFrame:

@@ -34,6 +34,7 @@ class Statistics:
 
     @classmethod
     def empty(cls, num_parts: int) -> Self:
+        """The statistics of no rows."""
         return cls(as_float(0), jnp.zeros(num_parts))
 
     @classmethod
@@ -43,6 +44,7 @@ class Statistics:
 
     @classmethod
     def of_logs(cls, log_x: Any, weights: Any = 1.0) -> Self:
+        """As `of`, from the logs of the proportions."""
         logs, w = jnp.atleast_2d(as_float(log_x)), as_float(weights)
         if logs.ndim != 2 or w.shape[:1] not in ((), logs.shape[:1]):
             raise ValueError(
@@ -56,6 +58,7 @@ class Statistics:
 
     @classmethod
     def stack(cls, members: Sequence[Self]) -> Self:
+        """One batch, with the members on its first axis."""
         return jax.tree.map(lambda *leaves: jnp.stack(leaves), *members)
 
     def update(self, x: Any, weights: Any = 1.0) -> Self:
@@ -63,6 +66,7 @@ class Statistics:
         return self.combine(self.of(x, weights))
 
     def combine(self, other: Self) -> Self:
+        """The statistics of both sets of rows."""
         sizes = self.sum_log.shape[-1], other.sum_log.shape[-1]
         if sizes[0] != sizes[1]:
             raise ValueError(f"Cannot combine statistics of {sizes[0]} and {sizes[1]} parts.")
@@ -96,5 +100,6 @@ class Statistics:
         return self.sum_log / self.weight[..., None]
 
     def log_likelihood(self, alpha: Any) -> Array:
+        """Of the rows, each counted by its weight."""
         divisor = jnp.where(self.weight > 0, self.weight, 1.0)[..., None]
         return self.weight * mean_log_density(as_float(alpha), self.sum_log / divisor)

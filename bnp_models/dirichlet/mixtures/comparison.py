@@ -54,6 +54,7 @@ class MixtureComparison(Result):
         return min(fits, key=lambda fit: np.nan_to_num(sign * getattr(fit, criterion), nan=np.inf))
 
     def summary(self) -> Summary:
+        """The criteria for each number of components, and the best by BIC."""
         best = self.best()
         facts = data_facts(best.data, "{} mixtures") | {"best_by_bic": len(best.weights)}
         doubtful = next((fit for fit in self.fits.values() if fit and not fit.converged), best)

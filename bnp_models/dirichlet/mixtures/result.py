@@ -108,6 +108,7 @@ class Mixture(PointResult):
 
     @property
     def log_likelihood(self) -> float:
+        """Of the fitted rows, without the prior."""
         return float(self._scores[0])
 
     @property
@@ -116,10 +117,12 @@ class Mixture(PointResult):
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion. Lower is better."""
         return 2 * self._num_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion. Lower is better."""
         return self._num_parameters * np.log(self.data.group_weights[0]) - 2 * self.log_likelihood
 
     @property
@@ -166,6 +169,7 @@ class Mixture(PointResult):
         return self._for_new_rows(np.argmax, new_rows, totals)
 
     def log_density(self, new_rows: Any, *, totals: Any = None) -> np.ndarray:
+        """Each row's log density under the mixture."""
         return self._for_new_rows(logsumexp, new_rows, totals)
 
     @property
