@@ -69,6 +69,13 @@ def test_the_program_has_one_density_for_every_form_of_data(float64):
     assert density(num_rows=6, num_parts=2) == pytest.approx(expected)
 
 
+def test_the_default_priors_are_the_documented_ones(float64):
+    values = {"total": 40.0, "mean": np.array([0.3, 0.7])}
+    likelihood = oracles.complete(ROWS, 40 * values["mean"]).sum()
+    expected = likelihood + stats.lognorm.logpdf(40, 5, scale=2)
+    assert log_density(model, (ROWS,), {}, values)[0] == pytest.approx(expected)
+
+
 def test_predictive_draws_tables():
     prior = Prior(total=4.0, mean=[0.25, 0.75])
     draws = Predictive(model, num_samples=4000)(jax.random.key(0), prior=prior, num_rows=3)

@@ -57,6 +57,15 @@ def test_reference_posteriors(case, sample):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("case", exact.REFERENCE_CASES[1:], ids=["poisson", "hyperpriors"])
+def test_reference_posteriors_in_float32(case):
+    options = {"family": case["family"], "prior": exact.reference_prior(case)}
+    draws = through_fit(np.array(case["counts"]), float32=True, **options)
+    assert draws["rate"].dtype == np.float32
+    check_reference(draws, case)
+
+
+@pytest.mark.slow
 def test_chain_with_an_accelerators_moves_and_shifted_jumps(monkeypatch):
     monkeypatch.setattr("bnp_models.traits.transition.on_cpu", lambda: False)
     monkeypatch.setattr("bnp_models.traits.transition._MANY_TRAITS", 0)

@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import softmax
 
-from bnp_models.inference.slice_sampling import Axes, initial_axes
+from bnp_models.inference.slice_sampling import Axes, initial_axes, slice_update
 from bnp_models.loops import as_index, as_one_routine, loop
 from bnp_models.traits.families import FAMILIES
 from bnp_models.traits.moves import anchors, sweep
@@ -121,6 +121,26 @@ def test_move_that_takes_all_rows_at_once(move, family):
 def test_a_sweep_in_which_each_move_changes_p0_greatly():
     values = {"rate": 15.0, "a": 0.3, "b": 0.3, "concentration": 10.0, "discount": 0.2}
     check_move(one_sweep, "bernoulli", values)
+
+
+@pytest.mark.slow
+def test_a_blocked_sweep_with_a_large_discount_and_many_unseen_traits():
+    """Two clusters, so that most subjects are free to move, and P0 turns on their sizes."""
+    values = {"rate": 40.0, "a": 0.3, "b": 0.3, "concentration": 1e4, "discount": 0.5}
+    check_move(one_blocked_sweep, "bernoulli", values, capacity=2, at_once=True)
+
+
+@pytest.mark.slow
+def test_a_uniform_of_zero_does_not_pass_a_hopeless_merge(monkeypatch):
+    """In float32 one in eight million is zero, and a run makes hundreds of thousands of jumps."""
+    monkeypatch.setattr(jax.random, "uniform", lambda key, shape=(): jnp.zeros(shape))
+    with jax.enable_x64(False):
+        z = as_index([0, 0, 0, 1, 1, 1])
+        problem = problem_for("bernoulli", np.eye(2)[z].repeat(20, axis=1), VALUES["bernoulli"])
+        clusters = gather_clusters(z, problem.rows, 6)
+        done = split_merge(jax.random.key(0), as_index([0, 3]), clusters, problem.prior, problem, 6)
+    assert done.log_ratio < -50
+    assert not done.outcome.merged
 
 
 LEARNED = {"rate": dist.Gamma(6.0, 0.6), "a": dist.Gamma(4.0, 8.0), "b": dist.Gamma(4.0, 3.0)}
@@ -254,6 +274,20 @@ def test_the_naive_model_gives_higher_odds_to_a_new_cluster(family):
 
     values = VALUES[family]
     assert np.all(new_against_existing(without_rate(values)) > new_against_existing(values))
+
+
+def test_slice_updates_keep_a_skewed_law_on_a_narrow_axis():
+    """The interval's placement matters only where it cuts the slice."""
+    axes = initial_axes(1)._replace(directions=jnp.full((1, 1), 0.2))
+
+    def update(key, x):
+        return slice_update(key, x, lambda x: (jnp.where(x > 0, -x, -jnp.inf)[0], ()), axes, 0, 8)
+
+    starts = np.random.default_rng(0).exponential(size=(20_000, 1))
+    ends = jax.jit(jax.vmap(update))(jax.random.split(jax.random.key(0), len(starts)), starts)[0]
+    assert np.all(ends != starts)
+    tenths = (10 * stats.expon.cdf(ends[:, 0])).astype(int)
+    assert_frequencies(np.bincount(tenths), np.full(10, 0.1))
 
 
 def update_only_hyperparameters(family, z, prior, start):

@@ -88,7 +88,9 @@ def split_merge(
 ) -> Jump:
     """One proposal. The choice of `anchors` and `shift` must not depend on the chain's state."""
     threshold_key, allocation_key = jax.random.split(key)
-    threshold = jnp.log(jax.random.uniform(threshold_key))
+    # One float32 uniform in eight million is 0, which would pass any proposal.
+    uniform = jax.random.uniform(threshold_key)
+    threshold = jnp.log(jnp.maximum(uniform, jnp.finfo(uniform.dtype).eps / 2))
     first, second = read(clusters.z, anchors[0]), read(clusters.z, anchors[1])
     is_split = first == second
     log_p0 = log_unseen_probability(clusters, parameters_at(problem.family, values).family)
