@@ -61,6 +61,19 @@ def test_jitted_arguments_follow_new_data():
     assert mcmc.last_state.lp == pytest.approx(float(expected), abs=1e-3)
 
 
+@pytest.mark.slow
+def test_tuning_ends_with_warm_up():
+    """Moves that followed the state would bias the draws, too little for a tiny case to show."""
+    counts = np.random.default_rng(0).binomial(1, 0.3, (800, 2))
+    fields = ["attempts", "favourites.pairs", "favourites.promise", "axes.mean", "axes.directions"]
+    mcmc = MCMC(CollapsedGibbs(model, 31), num_warmup=100, num_samples=300, progress_bar=False)
+    mcmc.run(KEY, counts, extra_fields=fields)
+    assert np.ptp(mcmc.get_samples()["num_clusters"]) > 0
+    for name in fields:
+        tuning = np.asarray(mcmc.get_extra_fields()[name])
+        assert np.all(tuning == tuning[0]), name
+
+
 def test_conditioned_sites_are_held():
     z = np.array([4, 4, 1, 1, 4, 1])
     held = handlers.condition(partial(model, prior=Prior(rate=9.0, b=2.0)), {"z": z, "a": 0.3})
