@@ -55,6 +55,16 @@ def test_reference_posteriors_through_fit(case, monkeypatch):
     check(fit.posterior, case)
 
 
+@pytest.mark.slow
+def test_reference_posterior_through_fit_in_float32():
+    case = REFERENCE_CASES[2]
+    options = {"covariance": "full", "prior": Prior(**case["prior"]), "standardize": False}
+    fit = bnp.dpp.fit(case["X"], num_samples=8000, float32=True, progress_bar=False, **options)
+    weights = np.asarray(fit.posterior["weights"])
+    assert np.array_equal(weights, weights.astype(np.float32))
+    check(fit.posterior, case)
+
+
 @pytest.mark.parametrize("method", ["sequential", "parallel", "vectorized"])
 @pytest.mark.slow
 def test_reference_posterior_through_mcmc_in_float32(method):
