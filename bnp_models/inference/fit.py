@@ -119,14 +119,11 @@ class Fit(Result):
     def extend(self, num_samples: int, **options: Any) -> Self:
         """A new fit with `num_samples` more iterations a chain, as if one run had been longer.
 
+        `num_samples` is rounded up to a multiple of the thinning, which a default run chooses.
         The options are `progress_bar`, `checkpoint`, `device`, `chain_method` and `executor`.
         """
         check_whole_number("num_samples", num_samples, 1)
-        if num_samples % self.settings.thinning:
-            raise ValueError(
-                f"`num_samples` must be a multiple of the thinning, {self.settings.thinning}; "
-                f"got {num_samples}."
-            )
+        num_samples += -num_samples % self.settings.thinning
         longer = replace(self.settings, num_samples=self.settings.num_samples + num_samples)
         return sample(self, longer, Execution(**options))
 

@@ -192,8 +192,8 @@ def test_ctrl_c_between_doublings_loses_nothing(monkeypatch):
 
 
 def test_an_extension_keeps_in_step_with_the_thinning():
-    with pytest.raises(ValueError, match="multiple of the thinning, 3"):
-        run(thinning=3).extend(100)
+    extended = run(thinning=3).extend(100, progress_bar=False)
+    assert extended.posterior.equals(run(thinning=3, num_samples=602).posterior)
 
 
 def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
