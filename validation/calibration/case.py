@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
@@ -109,6 +109,19 @@ def _simulations(case: Case, key: jax.Array) -> Iterator[Values]:
         sites = {name: value[0] for name, value in drawn.items()}
         if case.keeps(sites):
             yield sites
+
+
+def one_chain(fit: Callable[..., Any], num_draws: int, thinning: int, seed: int) -> Values:
+    """The draws of one chain of a model's `fit`, which has its data and prior bound."""
+    result = fit(
+        num_warmup=300,
+        num_samples=num_draws * thinning,
+        thinning=thinning,
+        num_chains=1,
+        seed=seed,
+        progress_bar=False,
+    )
+    return {str(name): value.to_numpy()[0] for name, value in result.posterior.items()}
 
 
 def calibrate(

@@ -1,12 +1,13 @@
 """The Bayesian Dirichlet, under its default prior."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import stats
 
 from bnp_models import dirichlet
-from validation.calibration.case import Case, Values
+from validation.calibration.case import Case, Values, one_chain
 
 NUM_ROWS, NUM_PARTS, THINNING = 50, 5, 10
 
@@ -26,17 +27,8 @@ class DirichletCase(Case):
         return bool(sites["proportions"].min() >= np.finfo(float).tiny)
 
     def refit(self, sites: Values, num_draws: int, seed: int) -> Values:
-        fit = dirichlet.fit_bayesian(
-            sites["proportions"],
-            prior=self.refit_prior,
-            num_warmup=300,
-            num_samples=num_draws * THINNING,
-            thinning=THINNING,
-            num_chains=1,
-            seed=seed,
-            progress_bar=False,
-        )
-        return {str(name): value.to_numpy()[0] for name, value in fit.posterior.items()}
+        fit = partial(dirichlet.fit_bayesian, sites["proportions"], prior=self.refit_prior)
+        return one_chain(fit, num_draws, THINNING, seed)
 
     def quantities(self, values: Values, sites: Values) -> Values:
         rows = sites["proportions"].T

@@ -1,6 +1,7 @@
 """The trait model: each family under its default priors, with known or learned groups."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import numpyro.distributions as dist
 
 from bnp_models import traits
 from bnp_models.traits.families import FAMILIES
-from validation.calibration.case import Case, Values, first_cluster_size, quick_jit
+from validation.calibration.case import Case, Values, first_cluster_size, one_chain, quick_jit
 
 GROUPS = np.repeat(np.arange(4), [26, 18, 11, 5])
 # Every table is padded to this width, so a case compiles once.
@@ -59,18 +60,8 @@ class TraitCase(Case):
 
     def refit(self, sites: Values, num_draws: int, seed: int) -> Values:
         thinning = THINNING[self.family] if self.learns_groups else THINNING["known"]
-        fit = traits.fit(
-            sites["counts"],
-            **self._options,
-            prior=self.refit_prior,
-            num_warmup=300,
-            num_samples=num_draws * thinning,
-            thinning=thinning,
-            num_chains=1,
-            seed=seed,
-            progress_bar=False,
-        )
-        return {str(name): value.to_numpy()[0] for name, value in fit.posterior.items()}
+        fit = partial(traits.fit, sites["counts"], **self._options, prior=self.refit_prior)
+        return one_chain(fit, num_draws, thinning, seed)
 
     def quantities(self, values: Values, sites: Values) -> Values:
         names = "rate", "a", "b", "r", "concentration", "discount", "num_unseen", "num_clusters"
