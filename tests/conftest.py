@@ -4,12 +4,21 @@ from pathlib import Path
 import jax
 import pytest
 from hypothesis import settings
+from matplotlib import pyplot
 
 # Two devices, so that NumPyro's parallel chains really are parallel.
 jax.config.update("jax_num_cpu_devices", 2)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_figures():
+    """No window opens, and no test sees another's figures."""
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture

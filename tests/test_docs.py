@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-from matplotlib import pyplot
 
 import bnp_models as bnp
 from bnp_models.command import main
@@ -41,12 +40,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if page.name == "input.md":
         write_the_input_pages_files()
-    pyplot.switch_backend("agg")
     names = {"__name__": __name__}
-    try:
-        exec("\n".join(examples(page)), names)
-    finally:
-        pyplot.close("all")
+    exec("\n".join(examples(page)), names)
     results = [value for value in names.values() if isinstance(value, Result)]
     assert results
     assert all(len(result.summary().table) > 1 for result in results)

@@ -14,14 +14,10 @@ pytestmark = pytest.mark.slow
 
 
 def run(name, num_figures):
-    pyplot.switch_backend("agg")
-    try:
-        names = runpy.run_path(str(Path(__file__).parents[1] / f"notebooks/{name}.py"))
-        assert len(pyplot.get_fignums()) == num_figures
-        for number in pyplot.get_fignums():
-            pyplot.figure(number).canvas.draw()
-    finally:
-        pyplot.close("all")
+    names = runpy.run_path(str(Path(__file__).parents[1] / f"notebooks/{name}.py"))
+    assert len(pyplot.get_fignums()) == num_figures
+    for number in pyplot.get_fignums():
+        pyplot.figure(number).canvas.draw()
     return names
 
 

@@ -14,13 +14,6 @@ from tests.monte_carlo import assert_mean
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 
-@pytest.fixture(autouse=True)
-def without_windows():
-    pyplot.switch_backend("agg")
-    yield
-    pyplot.close("all")
-
-
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("[!_]*.py")), ids=lambda path: path.stem)
 def test_jupytext_reads_it(path):
     notebook = jupytext.read(path)

@@ -43,10 +43,12 @@ def write_results(folder: Path, result: Any, summary: str) -> None:
 
 
 def write_figure(folder: Path, result: Any) -> None:
-    import matplotlib
+    from matplotlib import pyplot
 
-    matplotlib.use("Agg")
+    pyplot.switch_backend("agg")
     try:
-        result.plot().savefig(folder / "overview.png", dpi=150)
+        figure = result.plot()
+        pyplot.close(figure)  # it is for the file alone
+        figure.savefig(folder / "overview.png", dpi=150)
     except Exception as error:  # whatever went wrong, the results are safe
         note(f"Wrote the results, but not overview.png: {error}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from tqdm import tqdm
 
 import bnp_models as bnp
@@ -191,6 +192,7 @@ def test_the_figure_takes_names_as_text(tmp_path, capsys):
     assert main(["dirichlet", str(tmp_path / "in.csv"), "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().err == ""
     assert (tmp_path / "overview.png").read_bytes().startswith(b"\x89PNG")
+    assert not pyplot.get_fignums()
 
 
 def test_a_failed_figure_costs_no_results(tmp_path, capsys, monkeypatch):

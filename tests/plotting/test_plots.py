@@ -32,10 +32,8 @@ on_women, on_rows = pytest.mark.xdist_group("southern_women"), pytest.mark.xdist
 
 @pytest.fixture(autouse=True)
 def settings_are_kept():
-    pyplot.switch_backend("agg")
     before = dict(matplotlib.rcParams)
     yield
-    pyplot.close("all")
     assert dict(matplotlib.rcParams) == before
 
 

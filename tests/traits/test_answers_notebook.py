@@ -2,7 +2,6 @@ import re
 import runpy
 from pathlib import Path
 
-import matplotlib
 import matplotlib.pyplot as plt
 import pytest
 from scipy import stats
@@ -14,11 +13,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_notebook_on_unseen_traits():
-    matplotlib.use("Agg")
-    plt.close("all")
     names = runpy.run_path(str(ROOT / "notebooks/unseen_traits.py"))
     assert len(plt.get_fignums()) == 3
-    plt.close("all")
     accuracy = names["accuracy"]
     held = accuracy["intervals_holding_truth"].sum()
     assert stats.binom.cdf(held, len(names["estimates"]), 0.95) > FALSE_ALARM
