@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+# Those of Vehtari et al. (2021). ArviZ's default depends on its release and on its settings.
+_TAILS = (0.05, 0.95)
+
 
 def import_arviz() -> ModuleType:
     with warnings.catch_warnings():
@@ -23,19 +26,22 @@ def to_idata(groups: dict[str, xr.Dataset]) -> Any:
     return xr.DataTree.from_dict(groups)
 
 
+def import_statistics() -> Any:
+    """ArviZ's diagnostics for plain arrays, which load without its plots."""
+    from arviz_stats.base import array_stats
+
+    return array_stats
+
+
 def convergence_figures(draws: np.ndarray) -> dict[str, float]:
     """Rank-normalised split R-hat, ESS and the mean's Monte Carlo error, for (chain, draw)."""
-    arviz = import_arviz()
-
-    def figure(function: Any, draws: np.ndarray, **options: str) -> float:
-        return float(function(xr.Dataset({"x": (("chain", "draw"), draws)}), **options)["x"])
-
+    statistics = import_statistics()
     # ArviZ wants two chains for R-hat, so compare a lone chain's halves.
     halves = draws[:, draws.size % 2 :].reshape(2, -1) if len(draws) == 1 else draws
     with np.errstate(divide="ignore", invalid="ignore"):
         return {
-            "mcse": figure(arviz.mcse, draws, method="mean"),
-            "ess_bulk": figure(arviz.ess, draws, method="bulk"),
-            "ess_tail": figure(arviz.ess, draws, method="tail"),
-            "r_hat": figure(arviz.rhat, halves),
+            "mcse": float(statistics.mcse(draws, method="mean")),
+            "ess_bulk": float(statistics.ess(draws, method="bulk")),
+            "ess_tail": float(statistics.ess(draws, method="tail", prob=_TAILS)),
+            "r_hat": float(statistics.rhat(halves)),
         }

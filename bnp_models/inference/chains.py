@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bnp_models.inference.arviz_adapter import import_arviz
+from bnp_models.inference.arviz_adapter import import_statistics
 from bnp_models.inference.chunks import Draws, Job, advance, computing, on_host
 from bnp_models.inference.execution import Batch, Execution, num_cores
 from bnp_models.inference.kernel import ChainKernel
@@ -210,7 +210,7 @@ class Run:
                     submit(advance, *assignment, sendable(state), capacity, count, stride)
                     for assignment, (state, capacity) in zip(assignments, standings, strict=True)
                 ]
-                import_arviz()  # the results need it, and a core is idle while the kernel compiles
+                import_statistics()  # for the summary, while the kernel compiles on another core
                 ends = [chunk.result() for chunk in running]
                 if done >= settings.num_discarded:
                     first = settings.draws_after(done) - self._first_draw

@@ -48,3 +48,14 @@ def test_one_chain_gets_a_caution():
     converged, words = verdict(x=NOISE.reshape(1, -1)[:, :-1])
     assert converged
     assert "A single chain" in words
+
+
+def test_tail_ess_is_of_the_5_and_95_percent_quantiles_in_any_arviz():
+    """Noise in which only the lowest 5% of each chain come together."""
+    draws = NOISE.copy()
+    for chain in draws:
+        lowest = chain < np.quantile(NOISE, 0.05)
+        chain[:] = np.concatenate([chain[~lowest][:200], chain[lowest], chain[~lowest][200:]])
+    below = (draws <= np.quantile(draws, 0.05)).astype(float)
+    table = summarize({}, {"x": draws, "below": below}).table
+    assert table.loc["x", "ess_tail"] == pytest.approx(table.loc["below", "ess_bulk"])
