@@ -14,7 +14,8 @@ from bnp_models.dirichlet.distributions import Dirichlet
 from bnp_models.dirichlet.outline import tally_of
 from bnp_models.dirichlet.penalties import describe_penalty
 from bnp_models.dirichlet.records import PointResult
-from bnp_models.inference.summary import Summary, interval_ends
+from bnp_models.inference.summary import Summary
+from bnp_models.intervals import interval_ends
 
 
 def data_facts(data: Compositions, model: str = "{}") -> dict[str, Any]:

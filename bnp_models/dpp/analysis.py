@@ -47,7 +47,13 @@ class Analysis:
         convert = {"means": scaling.standardize, "covariances": scaling.standardize_covariances}
         held = {n: convert[n](x) if n in convert else x for n, x in self.held.items()}
         return make_problem(
-            rows, self.covariance, self.prior, self.axes, held, standardized=self.standardize
+            rows,
+            self.covariance,
+            self.prior,
+            self.axes,
+            held,
+            standardized=self.standardize,
+            max_components=max(INITIAL_CAPACITY, (self.initial_components or 0) + 2),
         )
 
     @property
@@ -58,7 +64,7 @@ class Analysis:
     def sampler(self) -> Sampler:
         start, problem = self.initial_components, self.problem
         return Sampler(
-            ReversibleJump(max_components=max(INITIAL_CAPACITY, (start or 0) + 2)),
+            ReversibleJump(),
             problem,
             self.microseconds_an_iteration,
             given={} if start is None else {"num_components": start},

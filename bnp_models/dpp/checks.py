@@ -13,7 +13,8 @@ from numpyro.infer import Predictive
 
 from bnp_models.dpp.prediction import log_density_by_draw
 from bnp_models.dpp.prior import Prior
-from bnp_models.dpp.program import DEFAULT_CAPACITY, model
+from bnp_models.dpp.problem import DEFAULT_CAPACITY
+from bnp_models.dpp.program import model
 from bnp_models.dpp.ties import unround
 from bnp_models.inference.predictive import (
     by_column,

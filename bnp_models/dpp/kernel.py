@@ -46,7 +46,6 @@ class ReversibleJump(CapacityKernel):
         super().__init__(
             model if max_components is None else partial(model, max_components=max_components)
         )
-        self._capacity = max_components or program.DEFAULT_CAPACITY
 
     def problem(self, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]) -> Problem:
         with handlers.trace() as sites, handlers.substitute(substitute_fn=_placeholder):
@@ -54,7 +53,7 @@ class ReversibleJump(CapacityKernel):
         specification = sites.get("X", {}).get("infer", {}).get(program.SPECIFICATION)
         if specification is None:
             raise ValueError("ReversibleJump needs a model that calls `dpp.model`.")
-        problem, self._capacity = specification()
+        problem = specification()
         held = {"X", *("points" if name == "means" else name for name in problem.held)}
         latent = {
             *problem.learned,
@@ -73,7 +72,7 @@ class ReversibleJump(CapacityKernel):
         return jax.tree.map(jnp.asarray, problem)
 
     def capacity(self, problem: Problem) -> int:
-        return problem.num_held or self._capacity
+        return problem.capacity
 
     def start(self, key: Array, problem: Problem, num_warmup: int, given: dict[str, Any]) -> State:
         if unknown := set(given) - {"num_components", *problem.learned}:
@@ -81,7 +80,7 @@ class ReversibleJump(CapacityKernel):
                 f"Only `num_components` and learned hyperparameters take a start, not {unknown}."
             )
         start = piloted_state if needs_pilot(problem, given) else initial_state
-        return start(key, problem, num_warmup, given, self.capacity(problem))
+        return start(key, problem, num_warmup, given, problem.capacity)
 
     def get_diagnostics_str(self, state: State) -> str:
         return f"{state.values['num_clusters']} clusters"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.partitions.draws import spaced
 from bnp_models.plotting import style
 from bnp_models.plotting.draws import cluster_count, coclustering, density_band, trace

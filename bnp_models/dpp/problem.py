@@ -13,6 +13,7 @@ from bnp_models.dpp.spectrum import log_normalizer
 from bnp_models.inference.hyperparameters import is_learned, learned_names
 from bnp_models.messages import check_choice
 
+DEFAULT_CAPACITY = 32
 # With fewer rows a column than this, the data cannot support a full covariance matrix.
 _ROWS_A_COLUMN = 4
 
@@ -37,6 +38,7 @@ class Problem:
         log_normalizer: The DPP's, unless it depends on a learned hyperparameter.
         held: Values that are held fixed, without padding.
         num_held: The number of components if that is held, and otherwise 0.
+        capacity: The slots for components that a chain starts with.
     """
 
     rows: Any
@@ -49,6 +51,7 @@ class Problem:
     held: dict[str, Any]
     covariance: str = field(metadata={"static": True})
     num_held: int = field(metadata={"static": True})
+    capacity: int = field(metadata={"static": True})
 
     @property
     def learned(self) -> list[str]:
@@ -91,6 +94,7 @@ def make_problem(
     held: dict[str, Any],
     *,
     standardized: bool = False,
+    max_components: int | None = None,
 ) -> Problem:
     """A problem of NumPy arrays, from checked values with NaN for missing cells."""
     num_rows, dimension = values.shape
@@ -119,6 +123,7 @@ def make_problem(
         for name, value in held.items()
         if name != "num_components"
     }
+    num_held = int(held.get("num_components", 0))
     return Problem(
         rows,
         origin,
@@ -129,5 +134,6 @@ def make_problem(
         _fixed_normalizer(resolved, dimension),
         arrays,
         covariance,
-        int(held.get("num_components", 0)),
+        num_held,
+        num_held or max_components or DEFAULT_CAPACITY,
     )

@@ -17,8 +17,6 @@ from bnp_models.dpp.repulsion import GaussianDPP
 from bnp_models.inference.hyperparameters import declare
 from bnp_models.pytrees import is_traced
 
-DEFAULT_CAPACITY = 32
-
 # The key under which the site "X" tells `ReversibleJump` what to sample.
 SPECIFICATION = "dpp_model"
 
@@ -63,8 +61,7 @@ def model(
         raise ValueError("Without `X`, covariance='shared_axes' needs `axes`.")
     if max_components is not None and max_components < 1:
         raise ValueError(f"`max_components` must be at least 1, got {max_components}.")
-    problem = make_problem(values, covariance, prior, axes, held)
-    capacity = problem.num_held or max_components or DEFAULT_CAPACITY
+    problem = make_problem(values, covariance, prior, axes, held, max_components=max_components)
 
     hyper = {name: declare(name, value) for name, value in problem.prior.items()}
     if problem.covariance == "pooled":
@@ -77,7 +74,7 @@ def model(
         hyper["spread"],
         hyper["intensity"],
         dimension=dimension,
-        max_points=capacity,
+        max_points=problem.capacity,
     )
     if problem.num_held and X is None and "means" not in held:
         raise ValueError("To simulate with fixed values, fix `means` too.")
@@ -100,5 +97,5 @@ def model(
         "X",
         GaussianRows(means[z], covariances[z]),
         obs=None if X is None else values,
-        infer={SPECIFICATION: lambda: (problem, capacity)},
+        infer={SPECIFICATION: lambda: problem},
     )

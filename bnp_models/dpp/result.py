@@ -21,7 +21,7 @@ from bnp_models.inference.chunks import Draws
 from bnp_models.inference.clustering import ClusteringFit
 from bnp_models.inference.hyperparameters import describe
 from bnp_models.inference.settings import Settings
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.partitions.draws import by_first_appearance, spaced
 from bnp_models.partitions.point_estimate import Loss, point_estimate
 from bnp_models.partitions.relabelling import match_components, overlaps

@@ -7,17 +7,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bnp_models.dpp.k_means import k_means
 from bnp_models.dpp.problem import Problem
 from bnp_models.dpp.repulsion import GaussianDPP
 from bnp_models.inference.hyperparameters import initial_value
 from bnp_models.inference.slice_sampling import Axes, initial_axes
-from bnp_models.loops import as_index, loop
+from bnp_models.loops import as_index
 from bnp_models.numerics import as_float
 
 MOVES = ("birth", "death", "split", "merge", "mean")
 PADDED = ("points", "means", "weights", "covariances")
 INITIAL_COMPONENTS = (6, 12)
-_LLOYD_STEPS = 5
 
 
 class State(NamedTuple):
@@ -54,30 +54,6 @@ class State(NamedTuple):
     rng_key: Array
 
 
-def _k_means(key: Array, rows: Array, count: Array, capacity: int) -> tuple[Array, Array]:
-    """Means and labels from a few steps of k-means, seeded far apart."""
-    slots = jnp.arange(capacity)
-
-    def distances(means: Array, count: Array) -> Array:
-        squares = (rows**2).sum(axis=1) - 2 * means @ rows.T + (means**2).sum(axis=1)[:, None]
-        return jnp.where(slots[:, None] < count, jnp.maximum(squares, 0), jnp.inf)
-
-    def seed(slot: Array, means: Array) -> Array:
-        weights = jnp.cumsum(jnp.where(slot == 0, 1.0, distances(means, slot).min(axis=0)))
-        row = jnp.sum(weights < uniforms[slot] * weights[-1])
-        return means.at[slot].set(rows[row])
-
-    def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        z = as_index(distances(carry[0], count).argmin(axis=0))
-        members = as_float(z == slots[:, None])
-        sizes = members.sum(axis=1, keepdims=True)
-        return jnp.where(sizes > 0, members @ rows / sizes, carry[0]), z
-
-    uniforms = jax.random.uniform(key, (capacity,))
-    means = loop(0, count, seed, jnp.zeros((capacity, rows.shape[1])))
-    return loop(0, _LLOYD_STEPS, step, (means, jnp.zeros(len(rows), jnp.int32)))
-
-
 @partial(jax.jit, static_argnames="capacity")
 def initial_state(
     key: Array, problem: Problem, num_warmup: int, given: dict[str, Array], capacity: int
@@ -98,7 +74,7 @@ def initial_state(
     count = as_index(problem.num_held or jnp.clip(given.get("num_components", count), 1, capacity))
     means, z = jnp.zeros((capacity, dimension)), jnp.zeros(num_rows, jnp.int32)
     if num_rows:
-        means, z = _k_means(
+        means, z = k_means(
             jax.random.fold_in(key, 1), jnp.clip(rows / deviations, -20, 20), count, capacity
         )
     # Tied rows must not give tied means, which the prior rules out.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 
 
 class Checks(Protocol):

@@ -91,15 +91,15 @@ class _Chunk(MCMCKernel):
 
 # The highest optimisation level and JAX 0.10's newer code generator compile more slowly, and run
 # no faster.
-_COMPILER_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 2}
+COMPILER_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 2}
 if jax.__version_info__ <= (0, 10, 2):
-    _COMPILER_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+    COMPILER_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 
 @partial(
     jax.jit,
     static_argnames=("step", "statistics", "omit", "room", "vectorized", "capacity"),
-    compiler_options=_COMPILER_OPTIONS,
+    compiler_options=COMPILER_OPTIONS,
 )
 def _run_chunk(
     state: Any,

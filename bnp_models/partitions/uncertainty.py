@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.messages import check_one_a_row
 from bnp_models.partitions.draws import by_first_appearance, flat_draws
 from bnp_models.partitions.point_estimate import Labels, Loss, cost_of_counts

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bnp_models import partitions
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.partitions.draws import spaced
 from bnp_models.plotting.heatmap import arrange, heatmap
 from bnp_models.plotting.style import (

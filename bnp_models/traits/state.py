@@ -11,8 +11,8 @@ from bnp_models.inference.hyperparameters import initial_value
 from bnp_models.inference.slice_sampling import Axes, initial_axes
 from bnp_models.loops import as_index
 from bnp_models.numerics import as_float
+from bnp_models.partitions import anchors
 from bnp_models.partitions.pitman_yor import compact_labels
-from bnp_models.traits.moves import anchors
 from bnp_models.traits.problem import Problem
 
 MAX_INITIAL_CLUSTERS = 24

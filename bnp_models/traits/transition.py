@@ -10,7 +10,7 @@ from jax import Array
 
 from bnp_models.inference.slice_sampling import adapt_axes
 from bnp_models.loops import as_one_routine, loop, on_cpu, when
-from bnp_models.traits.moves import anchors
+from bnp_models.partitions import anchors
 from bnp_models.traits.moves.blocked_sweep import blocked_sweep
 from bnp_models.traits.moves.clusters import Clusters, gather_clusters, labels_by_first_appearance
 from bnp_models.traits.moves.hyperparameters import update_hyperparameters

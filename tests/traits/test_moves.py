@@ -13,8 +13,9 @@ from scipy.special import softmax
 
 from bnp_models.inference.slice_sampling import Axes, initial_axes, slice_update
 from bnp_models.loops import as_index, as_one_routine, loop
+from bnp_models.partitions import anchors
 from bnp_models.traits.families import FAMILIES
-from bnp_models.traits.moves import anchors, sweep
+from bnp_models.traits.moves import sweep
 from bnp_models.traits.moves.blocked_sweep import blocked_sweep
 from bnp_models.traits.moves.clusters import gather_clusters, log_unseen_probability
 from bnp_models.traits.moves.hyperparameters import update_hyperparameters

@@ -121,6 +121,13 @@ BREAKS = [
         _SHIFTED,
     ),
     Break(
+        "Split-merge: a row-parallel allocation keeps only its last batch's probability",
+        "traits/moves/allocation.py",
+        "before.log_proposal + jnp.where(in_batch",
+        "jnp.where(in_batch",
+        _MOVES + "test_move_that_takes_all_rows_at_once[bernoulli-split_merge]",
+    ),
+    Break(
         "Shift: the reverse step does not undo it",
         "traits/moves/shift.py",
         "gains = targets[:, 1] - targets[:, 0]",

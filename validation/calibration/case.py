@@ -15,14 +15,14 @@ from numpyro.infer import Predictive
 from scipy import stats
 from tqdm import tqdm
 
-from bnp_models.inference.chunks import _COMPILER_OPTIONS
+from bnp_models.inference.chunks import COMPILER_OPTIONS
 from validation.calibration import uniformity
 
 NUM_DRAWS = 39
 
 Values = dict[str, Any]
 # Compilation is most of a short run, and these options of `fit` shorten it.
-quick_jit = partial(jax.jit, compiler_options=_COMPILER_OPTIONS)
+quick_jit = partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 
 
 class Case(ABC):

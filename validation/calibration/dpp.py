@@ -29,7 +29,7 @@ class _Posed(dpp.ReversibleJump):
 @partial(quick_jit, static_argnames="num_draws")
 def _run_chain(key: jax.Array, problem: Any, num_draws: int) -> tuple[Values, jax.Array]:
     mcmc = MCMC(
-        _Posed(max_components=MAX_COMPONENTS),
+        _Posed(),
         num_warmup=NUM_WARMUP,
         num_samples=num_draws * THINNING,
         thinning=THINNING,

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betaincinv, betaln, ndtr
 
 from bnp_models.dirichlet.plots.series import series_of
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.partitions.draws import spaced
 from bnp_models.plotting import style
 from bnp_models.plotting.draws import density_band

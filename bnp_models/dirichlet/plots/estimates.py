@@ -10,7 +10,7 @@ import numpy as np
 from bnp_models.dirichlet.family import expected_log
 from bnp_models.dirichlet.plots.series import series_of
 from bnp_models.dirichlet.solvers import METHODS, solve
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.plotting import style
 
 if TYPE_CHECKING:

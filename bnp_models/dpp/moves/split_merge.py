@@ -18,6 +18,7 @@ from bnp_models.dpp.linalg import cholesky, invert_lower, log_det, times
 from bnp_models.dpp.moves.layout import Layout, Outcome, Parameters, decide, log_dilution, without
 from bnp_models.dpp.randomness import draw_noise
 from bnp_models.numerics import as_float, log_rising
+from bnp_models.partitions.anchors import any_pair
 
 
 class _Halves(NamedTuple):
@@ -100,9 +101,7 @@ def split_merge(
     """One proposal among two or more rows. `order` is any fixed permutation of them."""
     num_rows, dimension = rows.shape
     uniforms, normals = draw_noise(key, (), 3, 3 * dimension)
-    one = jnp.minimum((uniforms[0] * num_rows).astype(jnp.int32), num_rows - 1)
-    other = jnp.minimum((uniforms[1] * (num_rows - 1)).astype(jnp.int32), num_rows - 2)
-    anchors, threshold = jnp.stack([one, other + (other >= one)]), jnp.log(uniforms[2])
+    anchors, threshold = any_pair(uniforms, num_rows), jnp.log(uniforms[2])
     noise = normals.reshape(3, dimension)
     first, second = layout.z[anchors]
     is_split = first == second

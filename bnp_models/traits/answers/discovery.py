@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import boxcox, gammaln
 
 from bnp_models.inference.settings import check_whole_number
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.messages import did_you_mean, listed
 from bnp_models.partitions.relabelling import match_components
 from bnp_models.traits.answers.draws import Conditioned, condition, group_names, whole_interval

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.partitions.draws import cluster_sizes, spaced
 from bnp_models.partitions.relabelling import overlaps
 from bnp_models.traits.answers.elementwise import evaluate, log_miss

@@ -10,7 +10,7 @@ import pandas as pd
 from jax import Array
 
 from bnp_models.inference.settings import check_whole_number
-from bnp_models.inference.summary import interval_ends
+from bnp_models.intervals import interval_ends
 from bnp_models.partitions.draws import memberships
 from bnp_models.traits.answers.draws import Conditioned, condition, group_names
 from bnp_models.traits.answers.elementwise import log_miss

@@ -19,7 +19,8 @@ from bnp_models.inference.hyperparameters import (
     is_learned,
     value_range,
 )
-from bnp_models.inference.summary import MIN_ESS, interval_ends
+from bnp_models.inference.summary import MIN_ESS
+from bnp_models.intervals import interval_ends
 from bnp_models.traits.answers.draws import condition, require_unseen, whole_interval
 from bnp_models.traits.answers.sampling import poisson
 from bnp_models.traits.prior import Prior

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from bnp_models.loops import as_index
 from bnp_models.partitions.pitman_yor import compact_labels
+from bnp_models.traits.moves.acceptance import log_uniform
 from bnp_models.traits.moves.clusters import Clusters, gather_clusters
 from bnp_models.traits.moves.parameters import Parameters
 from bnp_models.traits.rows import Rows
@@ -62,5 +63,5 @@ def blocked_sweep(
         return expected_unseen(sizes) - (slopes * sizes + jnp.log(jnp.maximum(sizes, 1))).sum()
 
     log_ratio = log_remainder(proposed.sizes) - log_remainder(clusters.sizes)
-    accepted = ~jnp.asarray(is_exact) | (jnp.log(jax.random.uniform(accept_key)) < log_ratio)
+    accepted = ~jnp.asarray(is_exact) | (log_uniform(accept_key) < log_ratio)
     return jax.tree.map(lambda new, old: jnp.where(accepted, new, old), proposed, clusters)

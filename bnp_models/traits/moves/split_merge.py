@@ -13,6 +13,7 @@ from jax import Array, lax
 from bnp_models.loops import as_index, read, when, write
 from bnp_models.numerics import as_float
 from bnp_models.partitions.pitman_yor import log_cohesion, log_open_weight
+from bnp_models.traits.moves.acceptance import log_uniform
 from bnp_models.traits.moves.allocation import Halves, allocate
 from bnp_models.traits.moves.cells import distinct_cells, sum_log_marginals
 from bnp_models.traits.moves.clusters import Clusters, drop_if_empty, log_unseen_probability
@@ -88,9 +89,7 @@ def split_merge(
 ) -> Jump:
     """One proposal. The choice of `anchors` and `shift` must not depend on the chain's state."""
     threshold_key, allocation_key = jax.random.split(key)
-    # One float32 uniform in eight million is 0, which would pass any proposal.
-    uniform = jax.random.uniform(threshold_key)
-    threshold = jnp.log(jnp.maximum(uniform, jnp.finfo(uniform.dtype).eps / 2))
+    threshold = log_uniform(threshold_key)
     first, second = read(clusters.z, anchors[0]), read(clusters.z, anchors[1])
     is_split = first == second
     log_p0 = log_unseen_probability(clusters, parameters_at(problem.family, values).family)

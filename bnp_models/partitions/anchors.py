@@ -1,7 +1,7 @@
-"""The pair of subjects around which a split or a merge is proposed.
+"""The pair of rows around which a split or a merge is proposed.
 
-Few pairs straddle a boundary that is in doubt, so warm-up keeps those whose proposals came closest
-to passing. They are fixed from then on, which leaves every proposal's ratio as it is.
+Few pairs straddle a boundary that is in doubt, so the trait sampler's warm-up keeps those whose
+proposals came closest to passing. They are fixed from then on, which leaves every ratio as it is.
 """
 
 from typing import NamedTuple
@@ -30,8 +30,8 @@ def _below(count: int, uniform: Array) -> Array:
     return jnp.minimum(as_index(uniform * count), count - 1)
 
 
-def any_pair(uniforms: Array, num_subjects: int) -> Array:
-    one, other = _below(num_subjects, uniforms[0]), _below(num_subjects - 1, uniforms[1])
+def any_pair(uniforms: Array, num_rows: int) -> Array:
+    one, other = _below(num_rows, uniforms[0]), _below(num_rows - 1, uniforms[1])
     return jnp.stack([one, other + as_index(other >= one)])
 
 
