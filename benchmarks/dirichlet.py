@@ -6,8 +6,6 @@ Times are wall times, with every input check on. The exit status is 1 if a targe
 """
 
 import io
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -24,14 +22,14 @@ from numpyro.infer import MCMC, NUTS
 from scipy import stats
 from scipy.special import logsumexp
 
-from benchmarks.harness import Checks, data_path, run_parts, wall_seconds, warm_seconds
+from benchmarks.harness import Checks, data_path, in_r, run_parts, wall_seconds, warm_seconds
 from bnp_models import dirichlet
 from bnp_models.dirichlet.data import check_data
 from bnp_models.dirichlet.mixtures import em as our_em
 from bnp_models.dirichlet.mixtures.em_runs import make_problem
 from bnp_models.dirichlet.penalties import make_penalty
 
-_DMN = """suppressMessages(library(DirichletMultinomial))
+_DMN = """
 x <- as.matrix(read.csv(commandArgs(TRUE))[, -(1:2)])
 seconds <- system.time(fit <- dmn(x, 4, seed = 1))[["elapsed"]]
 write.csv(cbind(seconds, weight = mixturewt(fit)$pi, t(fitted(fit))), row.names = FALSE)"""
@@ -122,11 +120,10 @@ def twins() -> Checks:
     ours = log_posterior(counts, mixture.weights, mixture.alpha)
     words = f"twins: objective {ours:.2f}, weights {mixture.weights.round(3)}"
     words += f", {warm:.2f} s (cold {cold:.2f} s)"
-    if shutil.which("Rscript") is None:
-        yield f"{words}; R is not installed", False
+    if (output := in_r("DirichletMultinomial", _DMN, path)) is None:
+        yield f"{words}; DirichletMultinomial is not installed", False
         return
-    output = subprocess.run(["Rscript", "-e", _DMN, path], check=True, capture_output=True).stdout
-    peer = pd.read_csv(io.BytesIO(output)).to_numpy()
+    peer = pd.read_csv(io.StringIO(output)).to_numpy()
     theirs, seconds = log_posterior(counts, peer[:, 1], peer[:, 2:]), peer[0, 0]
     words += f"; DirichletMultinomial {theirs:.2f}, {seconds:.1f} s; {seconds / warm:.1f}x"
     yield f"{words}, target 5x", ours >= theirs - 1e-3 and seconds >= 5 * warm

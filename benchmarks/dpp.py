@@ -9,7 +9,6 @@ a target is missed.
 import subprocess
 import sys
 from functools import partial
-from shutil import which
 
 import numpy as np
 import pandas as pd
@@ -18,14 +17,22 @@ from sklearn.mixture import BayesianGaussianMixture
 from sklearn.preprocessing import scale
 
 import bnp_models as bnp
-from benchmarks.harness import Checks, data_path, in_new_process, run_parts, wall_seconds
+from benchmarks.harness import Checks, data_path, in_new_process, in_r, run_parts, wall_seconds
 from benchmarks.mixtures import large, suite
-from benchmarks.sweeps import CHAINS, cpu_seconds, effective_draws
+from benchmarks.sweeps import CHAINS, REPEATS, cpu_seconds, effective_draws
 
-# Effective cluster counts a CPU second of BNPmix 1.2.3, recorded earlier on a core of an AMD EPYC.
-BNPMIX = {"faithful": 130, "syn1k": 100}
+# The default sampler, which is told to keep only the partitions.
+BNPMIX = """
+arguments <- commandArgs(TRUE)
+x <- read.csv(arguments[1])
+set.seed(as.integer(arguments[4]))
+mcmc <- list(niter = as.integer(arguments[2]), nburn = as.integer(arguments[3]))
+mcmc$print_message <- FALSE
+x <- scale(x[names(x) != "label"])
+time <- system.time(fit <- PYdensity(x, mcmc, output = list(out_type = "CLUST")))
+cat(sum(time[1:2]), apply(fit$clust, 1, function(z) length(unique(z))))
+"""
 MCLUST = """
-suppressMessages(library(mclust))
 x <- read.csv(commandArgs(TRUE)[1])
 seconds <- system.time(fit <- Mclust(x[names(x) != "label"], verbose = FALSE))[["elapsed"]]
 cat(seconds, fit$classification)
@@ -38,22 +45,40 @@ def read(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
     return table.drop(columns="label", errors="ignore"), table.get("label")
 
 
+def _mixing_rates(name: str, seed: int) -> dict[str, float]:
+    """Effective draws a CPU second, warm-up included, here and in BNPmix if it is installed."""
+    count, warmup = 15_000, 1000
+    run = partial(fit, read(name)[0], num_chains=CHAINS, thinning=2, seed=seed)
+    run(num_warmup=0, num_samples=2)
+    result, seconds = cpu_seconds(partial(run, num_warmup=warmup, num_samples=count - warmup))
+    counts = result.posterior["num_clusters"].to_numpy()
+    rates = {
+        "ms": seconds / CHAINS / count * 1e3,
+        "counts": effective_draws(counts) / seconds,
+        "likelihoods": effective_draws(result.idata.sample_stats["mixture_lp"].values) / seconds,
+        "share": np.bincount(counts.ravel()).max() / counts.size,
+    }
+    if output := in_r("BNPmix", BNPMIX, data_path(name), count, warmup, seed):
+        seconds, *theirs = map(float, output.split())
+        rates["peer ms"] = seconds / count * 1e3
+        rates["peer counts"] = effective_draws(np.array(theirs)) / seconds
+    return rates
+
+
 def mixing() -> Checks:
-    count = 15_000
-    for name, theirs in BNPMIX.items():
-        run = partial(fit, read(name)[0], num_chains=CHAINS, num_warmup=1000, thinning=2)
-        run(num_warmup=0, num_samples=2)
-        result, seconds = cpu_seconds(partial(run, num_samples=count - 1000))
-        counts = result.posterior["num_clusters"].to_numpy()
-        rate = effective_draws(counts) / seconds
-        words = (
-            f"{name}: {seconds / CHAINS / count * 1e3:.3f} ms an iteration, {rate:.0f} effective "
-            f"cluster counts a CPU second, against BNPmix's {theirs} (recorded, not run here)"
-        )
-        if (share := np.bincount(counts.ravel()).max() / counts.size) > 0.95:
-            rate = effective_draws(result.idata.sample_stats["mixture_lp"].to_numpy()) / seconds
+    for name in ("faithful", "syn1k"):
+        rates = pd.DataFrame([_mixing_rates(name, seed) for seed in range(REPEATS)]).median()
+        rate = rates["counts"]
+        words = f"{name}: {rates['ms']:.2f} ms an iteration, {rate:.0f} effective counts a second"
+        if (share := rates["share"]) > 0.95:
+            rate = rates["likelihoods"]
             words += f"; one count has {share:.0%}, so judged on {rate:.0f} log likelihoods"
-        yield words, rate >= 2 * theirs
+        if "peer counts" not in rates:
+            yield f"{words}; BNPmix is not installed", False
+            continue
+        theirs = rates["peer counts"]
+        words += f"; BNPmix {rates['peer ms']:.2f} ms, {theirs:.0f} counts; {rate / theirs:.1f}x"
+        yield f"{words}, target 2x", rate >= 2 * theirs
 
 
 def _seconds_to_cluster(X: pd.DataFrame, truth: pd.Series, **options: int | None) -> float:
@@ -70,10 +95,9 @@ def _peers(name: str) -> dict[str, tuple[np.ndarray, float]]:
     """Each installed peer's labels, and the time of its whole fit."""
     variational = BayesianGaussianMixture(n_components=15, max_iter=1000, random_state=0)
     found = {"scikit-learn": wall_seconds(partial(variational.fit_predict, scale(read(name)[0])))}
-    if which("Rscript"):
-        command = ["Rscript", "-e", MCLUST, data_path(name)]
-        if output := subprocess.run(command, capture_output=True, text=True).stdout.split():
-            found["mclust"] = np.array(output[1:], int), float(output[0])
+    if output := in_r("mclust", MCLUST, data_path(name)):
+        seconds, *labels = output.split()
+        found["mclust"] = np.array(labels, int), float(seconds)
     return found
 
 

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +38,15 @@ def warm_seconds(*works: Callable[[], Any]) -> np.ndarray:
                 work()
                 record.append(time.perf_counter() - began)
     return np.array([np.median(record) for record in times])
+
+
+def in_r(package: str, script: str, *arguments: Any) -> str | None:
+    """What the script prints, or None if the `Rscript` on the path lacks the package."""
+    if not shutil.which("Rscript"):
+        return None
+    load = f'if (!suppressMessages(require({package}))) quit("no")'
+    command = ["Rscript", "-e", load, "-e", script, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout or None
 
 
 def _with_peak(work: Callable[[], Any]) -> tuple[Any, float]:

@@ -2,13 +2,12 @@
 
     BNP_MODELS_DATA=DIR python -m benchmarks.traits [mixing] [medium] [large] [labels]
 
-The baseline is ../baselines/compiled_gibbs.py from that folder. SALSO_RSCRIPT names an Rscript that
-has salso. The exit status is 1 if a target is missed.
+The baseline is ../baselines/compiled_gibbs.py from that folder. The exit status is 1 if a target is
+missed.
 """
 
 import importlib.util
 import os
-import subprocess
 import sys
 import tempfile
 from functools import cache, partial
@@ -26,6 +25,7 @@ from benchmarks.harness import (
     Checks,
     data_path,
     in_new_process,
+    in_r,
     run_parts,
     wall_seconds,
     warm_seconds,
@@ -126,13 +126,13 @@ def labels() -> Checks:
     estimate = partial(bnp.partitions.point_estimate, z)
     (seconds,), loss = warm_seconds(estimate), bnp.partitions.expected_loss(estimate(), z)
     words = f"labels from 4,500 draws: {seconds * 1e3:.0f} ms, loss {loss:.5f}"
-    if "SALSO_RSCRIPT" not in os.environ:
-        yield f"{words}; salso is not installed", False
-        return
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         np.savetxt(file.name, z + 1, "%d", ",")
-        command = [os.environ["SALSO_RSCRIPT"], "-e", _SALSO, file.name]
-        theirs, *found = subprocess.run(command, check=True, capture_output=True).stdout.split()
+        output = in_r("salso", _SALSO, file.name)
+    if output is None:
+        yield f"{words}; salso is not installed", False
+        return
+    theirs, *found = output.split()
     their_loss, ratio = (
         bnp.partitions.expected_loss(np.array(found, int), z),
         float(theirs) / seconds,
