@@ -34,6 +34,8 @@ class Reading:
     log: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.counts, bool | np.bool_):
+            raise ValueError("`counts` is True or False. For each row's size, pass `totals=`.")
         if self.absent + (self.detection_limit is not None) + self.counts > 1:
             raise ValueError("Choose only one of `absent=True`, `detection_limit=` and counts.")
         if self.log and self.allows_zeros:
@@ -137,8 +139,10 @@ def _as_counts(table: Table, totals: Any, reading: Reading) -> np.ndarray:
     if totals is None:
         check_counts(table, "; for shares of known numbers of items, pass `totals=`")
         return np.array(table.values)
+    amounts, sums = amounts_by_row("totals", totals, table.row_names), table.values.sum(axis=1)
+    if np.array_equal(sums, amounts) and np.ptp(sums):
+        raise ValueError("The rows sum to `totals`, so they are counts. Pass `counts=True` alone.")
     logs, log_sums, _ = _as_logs(table, reading)
-    amounts = amounts_by_row("totals", totals, table.row_names)
     counts = np.rint(np.exp(logs.values + (np.log(np.maximum(amounts, 0.1)) - log_sums)[:, None]))
     check_counts(replace(table, values=counts))
     return counts

@@ -8,11 +8,15 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from bnp_models.dirichlet.ascent import Penalty
-from bnp_models.dirichlet.data import by_part
+from bnp_models.dirichlet.data import Reading, by_part
 from bnp_models.dirichlet.family import expected_log
 from bnp_models.inference.hyperparameters import check_hyperparameter, describe, is_learned
 
-WEAK_PRIOR = dist.Gamma(0.1, 1e-6, validate_args=False)
+
+def weak_prior(reading: Reading) -> dist.Gamma:
+    """Keeps a component that lacks a part from ruling out every row that has it."""
+    # An absent part says nothing of its alpha, which then goes to the mode: that must be small.
+    return dist.Gamma(1e-8 if reading.absent else 0.1, 1e-6, validate_args=False)
 
 
 def make_penalty(parts: pd.Index, pseudo_count: float, prior_alpha: Any, prior: Any) -> Penalty:

@@ -14,7 +14,7 @@ from bnp_models.dirichlet.ascent import Objective, ascend
 from bnp_models.dirichlet.data import Compositions, check_data
 from bnp_models.dirichlet.estimate import data_facts
 from bnp_models.dirichlet.features import Sums, sums_of
-from bnp_models.dirichlet.penalties import WEAK_PRIOR, make_penalty
+from bnp_models.dirichlet.penalties import make_penalty, weak_prior
 from bnp_models.dirichlet.program import Prior, checked_sums, posterior_program, resolve_prior
 from bnp_models.dirichlet.records import data_from
 from bnp_models.inference.chains import Sampler
@@ -58,7 +58,8 @@ def _rough_estimate(objective: Objective) -> tuple[Array, Array]:
 
 def make_target(data: Compositions, prior: dict[str, Any], num_warmup: int) -> Target:
     """Chains start near the estimate, since a posterior from many rows is too narrow to find."""
-    sums, penalty = sums_of(data), make_penalty(data.table.column_names, 0.0, None, WEAK_PRIOR)
+    sums = sums_of(data)
+    penalty = make_penalty(data.table.column_names, 0.0, None, weak_prior(data.reading))
     objective = Objective(sums.likelihood, jnp.asarray(sums.features[0]), penalty)
     center, spread = _rough_estimate(objective)
     scale = spread.min() / jnp.sqrt(1 + center.max())
@@ -150,7 +151,9 @@ def fit_bayesian(
             `detection_limit`, `normalize` and `log`.
     """
     settings = Settings(num_warmup, num_samples, num_chains, thinning, seed, float32)
-    data = check_data(proportions, weights=weights, groups=None, **options)
+    if options.get("groups") is not None:
+        raise ValueError("`fit_bayesian` takes no `groups`. Fit each group's rows on their own.")
+    data = check_data(proportions, weights=weights, **options)
     checked_sums(data, prior)
     with jax.enable_x64(True):
         resolved = resolve_prior(prior, len(data.table.column_names))

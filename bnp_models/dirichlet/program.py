@@ -23,6 +23,7 @@ from bnp_models.inference.hyperparameters import (
 )
 from bnp_models.numerics import as_float
 from bnp_models.pytrees import is_traced, register_attributes
+from bnp_models.tables.table import name_at
 
 
 @register_attributes
@@ -69,7 +70,13 @@ def resolve_prior(prior: Prior | None, num_parts: int | None) -> dict[str, Any]:
 
 
 def checked_sums(data: Compositions, prior: Prior | None) -> Sums:
-    """Rows without spread would leave the vague default prior alone to bound the total."""
+    """Refuses rows that would leave the vague prior alone to bound the total."""
+    if data.reading.absent:
+        for part in np.flatnonzero(~data.present.any(axis=0))[:1]:
+            raise ValueError(
+                f"The {name_at('column', data.table.column_names, part)} is always absent, which "
+                "says nothing of its alpha or of the total. Leave it out."
+            )
     sums = sums_of(data)
     if isinstance(sums.likelihood, Complete) and getattr(prior, "total", None) is None:
         refuse_identical_rows(data, sums.features, "`prior=Prior(total=...)`")

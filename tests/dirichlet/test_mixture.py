@@ -6,6 +6,7 @@ from scipy.special import betaln, logsumexp, softmax
 
 import bnp_models as bnp
 from bnp_models.dirichlet import compare_mixtures, fit, fit_mixture
+from bnp_models.dirichlet.plots.series import Series
 from tests.dirichlet import oracles
 
 TABLE = bnp.datasets.sediments()
@@ -45,6 +46,33 @@ def test_the_mixture_is_a_fixed_point_of_exact_em(kind):
     np.testing.assert_allclose(mixture.weights, shares.sum(axis=0) / weights.sum(), rtol=1e-4)
     for alpha, share in zip(mixture.alpha, shares.T, strict=True):
         np.testing.assert_allclose(alpha, fit(rows, share, **options).alpha, rtol=1e-3)
+
+
+def test_a_part_that_a_cluster_never_has_does_not_swamp_it():
+    rng = np.random.default_rng(0)
+    sandy = np.pad(rng.dirichlet([200, 50, 50], 100), [(0, 0), (0, 1)])
+    mixture = fit_mixture(np.vstack([sandy, rng.dirichlet([50, 200, 50, 30], 80)]), 2, absent=True)
+    assert mixture.alpha[0, 3] < 1
+    assert mixture.predict([[0.66, 0.16, 0.17, 0.01]]) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reading", [{"absent": True}, {"detection_limit": 0.02}], ids=str)
+def test_the_default_prior_for_zeros_lets_no_component_close_in_on_a_row(reading):
+    rows = np.random.default_rng(0).dirichlet([1, 2, 4, 5], 60)
+    rows[rows < 0.02] = 0
+    fits = compare_mixtures(rows, [1, 2, 3], normalize=True, **reading).fits.values()
+    assert all((60 * each.weights).min() > 2.9 for each in fits if each is not None)
+
+
+def test_weights_that_sum_to_one_cannot_compare_mixtures():
+    with pytest.raises(ValueError, match="counts as 1 rows"):
+        compare_mixtures(TABLE, [1, 2], weights=np.full(120, 1 / 120))
+
+
+def test_plots_rank_the_parts_by_their_share_of_the_whole_mixture():
+    alpha, weights = np.array([[6.0, 3, 1], [1, 1, 98]]), np.array([0.9, 0.1])
+    assert Series(None, alpha, [], None, weights=weights).largest_parts(1) == 0
 
 
 def test_predict_matches_columns_by_name():

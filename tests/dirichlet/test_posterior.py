@@ -124,3 +124,17 @@ def test_statistics_take_no_options_that_would_be_ignored():
     for options in ({"weights": np.ones(2)}, {"counts": True}):
         with pytest.raises(ValueError, match="no option but `prior`"):
             model(Statistics.of([[0.2, 0.8], [0.4, 0.6]]), **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"absent": True, "normalize": True}, "column 2 is always absent"),
+        ({"counts": True, "groups": [0, 0, 1]}, "takes no `groups`"),
+        ({"counts": [3, 7, 6]}, "pass `totals=`"),
+        ({"totals": [3, 7, 6]}, "they are counts"),
+    ],
+)
+def test_options_that_do_not_suit_the_rows_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        fit_bayesian([[1, 2, 0], [3, 4, 0], [5, 1, 0]], **options)

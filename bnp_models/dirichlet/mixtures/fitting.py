@@ -18,11 +18,12 @@ from bnp_models.dirichlet.mixtures.em_runs import InMemory, OverPartitions, Runs
 from bnp_models.dirichlet.mixtures.result import Mixture
 from bnp_models.dirichlet.mixtures.starts import plan_starts
 from bnp_models.dirichlet.outline import tally_of
-from bnp_models.dirichlet.penalties import WEAK_PRIOR, is_flat, make_penalty
+from bnp_models.dirichlet.penalties import is_flat, make_penalty, weak_prior
 from bnp_models.dirichlet.reduction import read
 from bnp_models.inference.settings import check_whole_number
 
-# Without a prior, a component can raise the likelihood without bound by closing in on a few rows.
+# A component can raise the likelihood of proportions without bound by closing in on a few rows,
+# and the default priors are too weak to stop it.
 _MIN_ROWS = 3
 # On the objective, for each unit of weight: to rank the starts, and to finish the best.
 _ROUGH, _FINE = 1e-4, 1e-9
@@ -53,8 +54,8 @@ def fit_mixture(
         restarts: The number of starts.
         max_iterations: The most EM iterations of any start.
         seed: The same seed gives the same mixture.
-        pseudo_count, prior_alpha, prior: As for `fit`, for each component. For counts and for
-            tables with zeros, `prior` is by default Gamma(0.1, 1e-6).
+        pseudo_count, prior_alpha, prior: As for `fit`, for each component. By default `prior`
+            is Gamma(0.1, 1e-6) for counts and detection limits, and Gamma(1e-8, 1e-6) for `absent`.
         options: `weights`, and how to read the table, as for `fit`: `counts`, `totals`, `absent`,
             `detection_limit`, `normalize` and `log`.
     """
@@ -65,9 +66,10 @@ def fit_mixture(
     if options.get("groups") is not None:
         raise ValueError("A mixture learns its groups. For known `groups`, use `dirichlet.fit`.")
     checked, sums, partitions = read(data, **options)
+    can_collapse = prior is None and not pseudo_count and not checked.reading.counts
+    least_rows = _MIN_ROWS if can_collapse and num_components > 1 else 0.5
     if prior is None and checked.reading.allows_zeros:
-        # A component that lacks a part would otherwise rule out every row that has it.
-        prior = WEAK_PRIOR
+        prior = weak_prior(checked.reading)
     penalty = make_penalty(checked.table.column_names, pseudo_count, prior_alpha, prior)
     if is_flat(penalty):
         refuse_identical_rows(checked, sums.features)
@@ -76,7 +78,7 @@ def fit_mixture(
         if partitions is None
         else OverPartitions(partitions, sums.likelihood, penalty)
     )
-    end = _search(checked, runs, num_components, restarts, max_iterations, seed)
+    end = _search(checked, runs, num_components, least_rows, restarts, max_iterations, seed)
     mixture = _result(checked, sums, runs, end)
     if partitions is not None:
         mixture = mixture._scored_on(partitions)
@@ -105,14 +107,24 @@ def compare_mixtures(
             fits[int(count)] = None
     if not any(fits.values()):
         raise NoMixtureError(f"No mixture could be fitted with {list(fits)} components.")
+    if (total := next(filter(None, fits.values())).data.group_weights[0]) < _MIN_ROWS:
+        raise ValueError(
+            f"The table counts as {total:.3g} rows, too few for a criterion to compare mixtures. "
+            "`weights` says how many times each row counts, so scale them to the number of rows."
+        )
     return MixtureComparison(fits)
 
 
 def _search(
-    data: Compositions, runs: Runs, count: int, restarts: int, max_iterations: int, seed: int
+    data: Compositions,
+    runs: Runs,
+    count: int,
+    least_rows: float,
+    restarts: int,
+    max_iterations: int,
+    seed: int,
 ) -> em.State:
     num_rows, total_weight = int(tally_of(data).members[0]), data.group_weights[0]
-    least_rows = _MIN_ROWS if is_flat(runs.penalty) and count > 1 else 0.5
     if count * least_rows > num_rows:
         raise NoMixtureError(f"{num_rows} rows are too few for {count} components.")
 

@@ -41,7 +41,7 @@ class Series(NamedTuple):
 
     def largest_parts(self, count: int) -> np.ndarray:
         """The positions of the parts with the greatest mean shares, in the table's order."""
-        shares = (self.alpha / self.alpha.sum(axis=1, keepdims=True)).sum(axis=0)
+        shares = np.average(self.alpha / self.alpha.sum(axis=1, keepdims=True), 0, self.weights)
         return np.sort(np.argsort(-shares, kind="stable")[:count])
 
 
