@@ -34,6 +34,8 @@ def _parser() -> Parser:
 def _run(options: argparse.Namespace) -> int:
     if options.out is not None:
         check_destination(options.out, options.overwrite)
+        if options.checkpoint is not None:  # it may be meant to lie there
+            options.out.mkdir(parents=True, exist_ok=True)
     result = options.fit(options)
     summary = result.summary()
     as_json = json.dumps(summary.to_dict(), indent=2)

@@ -74,9 +74,9 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
 
 def load_table(options: argparse.Namespace, *amounts: str | None, yes_no: bool) -> pd.DataFrame:
     """The variables, with the column of groups and the columns of `amounts`, such as weights."""
-    reading = file_options(options) | given(options, "missing")
+    reading = file_options(options) | given(options, "missing", "id")
     if options.file is None:
-        for name in list(reading)[:1]:
+        for name in [*reading, *(["keep"] if options.keep else [])][:1]:
             raise ValueError(f"`{name}` has no effect on an example.")
         table = EXAMPLES[options.model][options.example]()
         for name in options.ignore:
@@ -84,10 +84,10 @@ def load_table(options: argparse.Namespace, *amounts: str | None, yes_no: bool) 
         return table.drop(columns=options.ignore)
     table = read_table(
         options.file,
-        id=options.id,
         groups=options.groups,
         ignore=options.ignore,
-        keep=[*options.keep, *(name for name in amounts if name is not None)],
+        amounts=[name for name in amounts if name is not None],
+        keep=options.keep,
         yes_no=yes_no,
         **reading,
     )

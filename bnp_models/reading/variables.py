@@ -8,9 +8,16 @@ import pandas as pd
 
 from bnp_models.messages import check_choice, listed, note
 from bnp_models.reading.files import read_cells
-from bnp_models.tables.bookkeeping import IDS, SUMMARY_NAME, names_rows, odd_columns, total_rows
+from bnp_models.tables.bookkeeping import (
+    IDS,
+    STATISTIC_NAME,
+    SUMMARY_NAME,
+    names_rows,
+    odd_columns,
+    total_rows,
+)
 from bnp_models.tables.cells import Cells, Kind
-from bnp_models.tables.checks import settle_missing
+from bnp_models.tables.checks import refuse_cells, settle_missing
 from bnp_models.tables.conversion import as_variables, refuse_unreadable
 from bnp_models.tables.table import Table
 
@@ -22,6 +29,7 @@ def read_table(
     *,
     id: str | None = None,
     groups: str | None = None,
+    amounts: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     missing: str | None = None,
@@ -42,6 +50,7 @@ def read_table(
         id: The column that names the rows. By default a first column of names or ids, and without
             one the rows' numbers in the file.
         groups: A column of labels to return beside the variables, for `fit`'s `groups`.
+        amounts: Columns of numbers to return beside the variables, for `weights` or `totals`.
         ignore: Columns to leave out.
         keep: Columns that are numbers to return, whatever they look like. Also the names or
             numbers of rows that only look like totals.
@@ -64,8 +73,8 @@ def read_table(
         sheet=sheet,
         encoding=encoding,
     )
-    ignore, keep = ([x] if isinstance(x, str) else x for x in (ignore, keep))
-    frame, columns, keep = source.cells, source.cells.columns, list(map(str, keep))
+    amounts, ignore, keep = ([x] if isinstance(x, str) else x for x in (amounts, ignore, keep))
+    frame, columns, keep = source.cells, source.cells.columns, [*map(str, keep), *amounts]
     aside = [name for name in (id, groups, *ignore) if name is not None]
     for name in aside:
         check_choice("column", name, columns)
@@ -78,16 +87,17 @@ def read_table(
     mark = decimal or cells.decimal_mark(chosen, "," if source.separator == ";" else ".")
     table = Table(cells.numbers(mark, thousands=decimal is not None), frame.index, columns)
 
-    labels = _summary_labels(frame, cells)
+    labels, statistics = _summary_labels(frame, cells), cells.matching(STATISTIC_NAME)[:, 0]
     for name in set(keep) - {*columns, *labels.values(), str(frame.index[-1])}:
         check_choice("column", name, columns)
-    rows = _rows_of_data(table.take(columns=chosen), labels, keep)
+    rows = _rows_of_data(table.take(columns=chosen), labels, statistics, keep)
     leads = id is None and columns[0] not in aside
     if leads and text[0] and _are_names(frame.iloc[rows, 0]):
         id = columns[0]
         note(f"Took column {id!r} for the names of the rows.")
-    numeric = table.take(rows, chosen)
-    for position, holds, _ in odd_columns(numeric, keep, leads=chosen[0]):
+    variables = chosen & ~columns.isin(amounts)
+    numeric = table.take(rows, variables)
+    for position, holds, _ in odd_columns(numeric, keep, leads=variables[0]):
         name, advice = numeric.column_names[position], "If it is data, name it in `keep`."
         chosen[columns.get_loc(name)] = False
         if leads and holds == IDS and name == columns[0]:
@@ -95,8 +105,8 @@ def read_table(
             note(f"Took column {name!r} for the names of the rows. {advice}")
         else:
             note(f"Left out column {name!r}, which holds {holds}. {advice}")
-    if rows.all() and not labels:  # row numbers can hide a last row of totals
-        rows = _rows_of_data(table.take(columns=chosen), labels, keep)
+    if rows.all():  # row numbers can hide a last row of totals
+        rows = _rows_of_data(table.take(columns=chosen), labels, statistics, keep)
     unused = free & ~chosen & (columns != id)
     for what, found in {"text": text, "no values": empty}.items():
         if (unused & found).any():
@@ -114,6 +124,9 @@ def read_table(
         frame.iloc[rows, chosen], cells.kinds[picked], table, cells.matching(".*%")[picked]
     )
     _note_doubts(table, keep)
+    if missing == "absent" and amounts:  # a weight of 0 would drop its row unseen
+        given = table.take(columns=table.column_names.isin(amounts))
+        refuse_cells(given, "value", {"is missing": np.isnan(given.values)})
     table, complete = settle_missing(table, missing)
     result = pd.DataFrame(table.values, table.row_names, table.column_names)
     if groups is not None:
@@ -153,7 +166,10 @@ def _summary_labels(frame: pd.DataFrame, cells: Cells) -> dict[int, str]:
     return labels
 
 
-def _rows_of_data(table: Table, labels: dict[int, str], keep: list[str]) -> np.ndarray:
+def _rows_of_data(
+    table: Table, labels: dict[int, str], statistics: np.ndarray, keep: list[str]
+) -> np.ndarray:
+    """`statistics` marks the rows with a name such as "SD"."""
     rows = np.ones(len(table.row_names), bool)
     for row, holds, _ in total_rows(table.values, labels):
         name = labels.get(row) or str(table.row_names[row])
@@ -163,6 +179,13 @@ def _rows_of_data(table: Table, labels: dict[int, str], keep: list[str]) -> np.n
                 f"Left out row {table.row_names[row]}, which holds {holds}. "
                 f"If it is data, name {name!r} in `keep`."
             )
+    # "SD" or "Max" can name a row of data, but not among the summaries that end a table.
+    is_summary = ~rows | statistics | np.isnan(table.values).all(axis=1)
+    in_footer = np.logical_and.accumulate(is_summary[::-1])[::-1]
+    described = rows & statistics & np.logical_or.accumulate(in_footer & ~rows)
+    if described.any():
+        note(f"Left out the rows of statistics: {listed(table.row_names[described].tolist())}.")
+        rows &= ~described
     if not rows.any():
         raise ValueError("The table is empty, but for a row of totals.")
     return rows

@@ -26,14 +26,22 @@ _ROW_NOUN = (
 _TOTAL = (
     r"((grand|row|column|col|sub)[ _.-]?)?(totals?|sums?|totale|totaal|summe|gesamt|somme|suma):?"
 )
+_MEAN = "mean|average"
 # A name that makes a row or column worth testing. "All" is how pandas heads its margins.
-SUMMARY_NAME = rf"(.*[ _.(-])?({_TOTAL})([ _.()-].*)?|all|mean|average"
+SUMMARY_NAME = rf"(.*[ _.(-])?({_TOTAL})([ _.()-].*)?|all|{_MEAN}"
+# Names of rows that describe a table, if they follow its totals or means.
+STATISTIC_NAME = (
+    r"s\.?[de]\.?|sem|std?\.? ?(dev|err(or)?)\.?|std|standard (deviation|error)|var(iance)?|cv|"
+    r"median|min(imum)?|max(imum)?|range|n|count"
+)
 IDS, TOTALS = "row numbers or ids", "totals"
 
 # Without a name to go by, chance must be ruled out: by this many non-zero terms in exact sums,
 # and by this many consecutive numbers from 0 or 1, or twice as many from elsewhere.
 _MIN_TERMS = 16
 _MIN_RUN = 5
+# Rows of summaries and notes that may stand below an unnamed row of totals.
+_MAX_FOOTER = 8
 # Totals are often of numbers that were rounded afterwards.
 _ROUNDING = 0.015
 
@@ -95,7 +103,7 @@ def _ids(table: Table, position: int, leads: bool) -> Finding | None:
     name = table.column_names[position]
     if _is(_UNNAMED, name) and leads:
         return Finding(position, IDS, True)
-    if not (leads or _is(f"{_UNNAMED}|{_ID}", name)):
+    if not (leads or names_rows(name)):
         return None
     column = _column(table.values, position)
     column = column[np.isfinite(column)]
@@ -106,11 +114,13 @@ def _ids(table: Table, position: int, leads: bool) -> Finding | None:
     distinct = len(pd.unique(column)) == len(column)
     if _is(_ID, name) and (distinct or column.max() > 1):
         return Finding(position, IDS, distinct or leads)
-    if _is(_ROW_NOUN, name) and distinct and len(column) > 2:
-        return Finding(position, IDS, True)
+    if _is(_ROW_NOUN, name) and distinct and len(column) > (2 if leads else 2 * _MIN_RUN):
+        return Finding(position, IDS, leads)
     run = _MIN_RUN if column[0] in (0, 1) else 2 * _MIN_RUN
     run = 3 if name == "X" and column[0] == 1 else run  # R's name for a blank heading
-    if len(column) >= run and (np.diff(column) == 1).all():
+    # Samples are often numbered afresh in each group.
+    restarts = _is(_ROW_NOUN, name) and column.max() > 2
+    if len(column) >= run and ((np.diff(column) == 1) | (restarts & (column[1:] == 1))).all():
         return Finding(position, IDS, False)
     return None
 
@@ -125,9 +135,11 @@ def _totals(table: Table, position: int) -> Finding | None:
         return None
     column, values = _column(table.values, position), _without_gaps(table.values)
     others = values[:, np.arange(width) != position]
-    # A total may leave out a few leading columns, or be of the few columns just before it.
+    # A total may leave out a few leading columns, or be of the few columns before it. Others, such
+    # as weights, may stand between.
     starts = {*range(4), *range(position - 10, position)} & set(range(position - 1))
-    runs = [values[:, start:position] for start in starts]
+    stops = range(position - 2, position + 1)
+    runs = [values[:, start:stop] for start in starts for stop in stops if stop - start > 1]
     runs += [values[:, position + 1 :]] if width - position > 2 else []
     fits = [_match(column, parts, _ROUNDING) for parts in [others, *runs]]
     if any(match.share == 1 and match.terms >= 4 for match in fits):
@@ -155,27 +167,44 @@ def odd_columns(table: Table, known: Collection[str], *, leads: bool = True) -> 
             yield found._replace(position=original)
 
 
+def _unnamed_total(values: Any, labels: Collection[int]) -> Iterator[Finding]:
+    """Of the last row that has values and no summary's name. `values` is columns by rows."""
+    for row in range(values.shape[1] - 1, 1, -1)[:_MAX_FOOTER]:
+        if row not in labels and np.isfinite(_column(values, row)).any():
+            if _is_exact_sum(values[:, : row + 1], row):
+                yield Finding(row, TOTALS, False)
+            return
+
+
 def total_rows(values: Any, labels: dict[int, str]) -> Iterator[Finding]:
     """The rows of totals or means. `labels` has the rows whose names match `SUMMARY_NAME`."""
-    values, last = values.T, values.shape[0] - 1
-    if not labels:
-        if last > 1 and _is_exact_sum(values, last):
-            yield Finding(last, TOTALS, False)
+    if not values.shape[1]:
         return
-    filled, plain = _without_gaps(values), np.delete(np.arange(last + 1), list(labels))
-    everything, start = filled[:, plain], 0
+    values, last = values.T, values.shape[0] - 1
+    averages = [row for row, label in labels.items() if _is(_MEAN, label)]
+    if len(averages) > 3:  # a category, such as a rating
+        labels = {row: labels[row] for row in sorted(labels.keys() - ({*averages} - {last}))}
+    unnamed = list(_unnamed_total(values, labels))
+    yield from unnamed
+    if not labels:
+        return
+    is_data, filled, start = np.ones(last + 1, bool), _without_gaps(values), 0
+    is_data[[found.position for found in unnamed]] = False
+    plain = np.setdiff1d(np.flatnonzero(is_data), list(labels))
     for row, label in labels.items():
         target = _column(values, row)
         section, start = _match(target, filled[:, start:row], _ROUNDING), row + 1
-        if len(labels) > 3 and row < last:  # subtotals, or a category that has such a name
-            if section.share == 1 and section.terms >= 4:
-                yield Finding(row, TOTALS, True)
-            continue
-        divisor = max(1, len(plain)) if _is("mean|average", label) else 1
-        whole = _match(target, everything, _ROUNDING, divisor)
-        share, enough = (0.5, 1) if _is(_TOTAL, label) else (0.9, 4)
-        if any(match.share >= share and match.terms >= enough for match in (whole, section)):
-            yield Finding(row, TOTALS if divisor == 1 else "means", True)
+        if len(labels) > 3 and row < last:  # subtotals, or a category with such a name
+            is_data[row] = not (section.share == 1 and section.terms >= 4)
+        else:
+            fits = [section] + [
+                _match(target, filled[:, rows], _ROUNDING, max(1, len(rows) * _is(_MEAN, label)))
+                for rows in (plain, np.flatnonzero(is_data[:row]))
+            ]
+            share, enough = (0.5, 1) if _is(_TOTAL, label) else (0.9, 4)
+            is_data[row] = not any(fit.share >= share and fit.terms >= enough for fit in fits)
+        if not is_data[row]:
+            yield Finding(row, "means" if _is(_MEAN, label) else TOTALS, True)
         elif row == last and len(labels) <= 3 and _is(r"(grand )?totals?:?", label):
             yield Finding(row, TOTALS, False)
 

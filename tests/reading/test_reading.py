@@ -174,6 +174,54 @@ def test_unnamed_row_numbers_and_totals_are_found_by_their_values(path):
     assert check_data(kept, None, None).counts.shape == (13, 5)
 
 
+COUNTS = pd.DataFrame(np.random.default_rng(1).poisson(30, (12, 3)), columns=list("abc"))
+NAMED = COUNTS.set_axis(list("ABCDEFGHIJKL")).rename_axis("name")
+RATED = NAMED.assign(rating=["average", "good"] * 6)
+SITES = ["north"] * 6 + ["south"] * 6
+
+
+def with_rows(table, **rows):
+    return pd.concat([table, pd.DataFrame(rows).T]).to_csv().replace("blank", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (with_rows(RATED, Overall=COUNTS.sum()), {}),
+        (with_rows(RATED, Total=COUNTS.sum(), Mean=COUNTS.mean()), {}),
+        (with_rows(NAMED.assign(rating=["average"] + ["good"] * 11), Mean=COUNTS.mean()), {}),
+        (with_rows(NAMED, Mean=COUNTS.mean(), SD=COUNTS.std(), Max=COUNTS.max()), {}),
+        (with_rows(NAMED, blank=COUNTS.sum(), Mean=COUNTS.mean()), {}),
+        (with_rows(NAMED, blank=COUNTS.sum()) + "Source: a survey,,,\n", {"missing": "drop"}),
+        (NAMED.assign(w=2, Total=NAMED.sum(axis=1)).to_csv(), {}),
+        (NAMED.assign(w=2, N=NAMED.sum(axis=1)).to_csv(), {"amounts": "w"}),
+        (COUNTS.assign(sample=range(101, 113)).iloc[:, [3, 0, 1, 2]].to_csv(), {}),
+        (COUNTS.assign(site=SITES, SampleID=range(12, 0, -1)).to_csv(index=False), {}),
+        (COUNTS.assign(site=SITES, plot=[*range(1, 7)] * 2).to_csv(index=False), {}),
+    ],
+    ids=lambda value: repr(value)[-24:],
+)
+def test_bookkeeping_is_found_beside_other_things(path, text, options):
+    table = read(path, text, **options)[0].drop(columns="w", errors="ignore")
+    assert table.to_numpy().tolist() == COUNTS.to_numpy().tolist()
+
+
+def test_a_row_named_like_a_statistic_is_data_above_the_totals(path):
+    states = NAMED.rename(index={"L": "SD"})
+    assert len(read(path, with_rows(states, Total=COUNTS.sum()))[0]) == 12
+
+
+def test_a_blank_weight_is_not_read_as_zero(path):
+    with pytest.raises(ValueError, match="row 'bo', column 'w' is missing"):
+        read(path, "id,a,b,w\nann,1,,2\nbo,1,1,\n", amounts="w", missing="absent")
+
+
+@pytest.mark.parametrize("text", ["a,b\nx,y\nz,u\nv,w\n", "a b\n1 2\n3 4\n5 6\n"])
+def test_a_file_without_numbers_is_refused(path, text):
+    with pytest.raises(ValueError, match="No column of numbers"):
+        read(path, text)
+
+
 def test_another_encoding_can_be_named(path):
     content = "вид,длина\nёж,2\n".encode("cp1251")
     assert "`encoding=`" in read(path, content)[1]
