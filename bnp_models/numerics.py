@@ -21,6 +21,11 @@ def as_float(value: ArrayLike) -> Array:
     return jnp.asarray(value, dtype=float)
 
 
+def is_float32() -> bool:
+    """Whether that is the working precision."""
+    return jnp.result_type(float) == jnp.float32
+
+
 def _stirling_remainder(x: Array) -> Array:
     inverse = 1 / x
     series = jnp.zeros_like(x)

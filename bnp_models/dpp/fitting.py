@@ -9,19 +9,36 @@ from bnp_models.dpp.analysis import OPTIONAL_VARIABLES, Analysis
 from bnp_models.dpp.data import check_held, check_rows
 from bnp_models.dpp.prior import Prior
 from bnp_models.dpp.result import MixtureFit
-from bnp_models.dpp.scaling import scaling_for
+from bnp_models.dpp.scaling import Scaling, has_unreachable_group, scaling_for
 from bnp_models.dpp.ties import originals
 from bnp_models.inference.execution import Execution, FilePath
 from bnp_models.inference.lengthening import doubled_runs
 from bnp_models.inference.sampling import sample
 from bnp_models.inference.settings import Settings
-from bnp_models.messages import check_choice
-from bnp_models.tables.table import name_at
+from bnp_models.messages import check_choice, note
+from bnp_models.tables.table import Table, name_at
 
 
 def _default_draws(num_columns: int) -> int:
     """Wide tables keep fewer, since each holds a stack of covariance matrices."""
     return 1000 if num_columns <= 32 else 500 if num_columns <= 48 else 250
+
+
+def _note_doubts(table: Table, scaling: Scaling) -> None:
+    columns = scaling.standardize(table.values).T
+    for position, column in zip(np.flatnonzero(scaling.kept).tolist(), columns, strict=True):
+        place, column = name_at("column", table.column_names, position), column[~np.isnan(column)]
+        is_two_valued = np.all((column == column.min()) | (column == column.max()))
+        if is_two_valued and len(columns) > 1 and len(column) > 10:
+            note(
+                f"The {place} has only two values, so it will tend to decide the clusters. "
+                "If it is a category and not a measurement, leave it out."
+            )
+        elif has_unreachable_group(column):
+            note(
+                f"The {place} has several values too far from the rest for the prior to reach, so "
+                "their cluster's mean will be wrong. If they stand for missing, make them NaN."
+            )
 
 
 def fit(
@@ -33,7 +50,7 @@ def fit(
     untie: bool | None = None,
     axes: Any = None,
     fixed: dict[str, Any] | None = None,
-    store: Sequence[str] = OPTIONAL_VARIABLES,
+    store: str | Sequence[str] = OPTIONAL_VARIABLES,
     initial_components: int | None = None,
     num_warmup: int = 1000,
     num_samples: int | None = None,
@@ -62,7 +79,7 @@ def fit(
         fixed: Values to hold, in the user's units, for any of "num_components", "z", "means",
             "weights" and "covariances". Holding any of them holds the number of components.
         store: Which of "z", "weights", "means" and "covariances" to keep, beside the scalars.
-        initial_components: The number of components to start from. By default 6 to 12, at random
+        initial_components: The number of components to start from. By default 6 to 14, at random
             or, from 50,000 rows, those that a short chain finds in a sample.
         num_warmup: Iterations to discard in each chain.
         num_samples: Iterations after warm-up in each chain. By default 4,000, falling to 1,000
@@ -83,6 +100,7 @@ def fit(
         raise ValueError(
             f"Every value in {name_at('column', table.column_names, column)} is missing."
         )
+    store = [store] if isinstance(store, str) else store
     for name in store:
         check_choice(
             "variable to store", name, (*OPTIONAL_VARIABLES, "num_components", "num_clusters")
@@ -96,6 +114,8 @@ def fit(
     if not scaling.kept.any():
         cause = "There is only one row" if len(sources) == 1 else "Every row is the same"
         raise ValueError(f"{cause}, so there is nothing to cluster.")
+    if standardize:
+        _note_doubts(table, scaling)
     analysis = Analysis(
         table,
         sources,

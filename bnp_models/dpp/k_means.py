@@ -10,8 +10,14 @@ from bnp_models.numerics import as_float
 _LLOYD_STEPS = 5
 
 
-def k_means(key: Array, rows: Array, count: Array, capacity: int) -> tuple[Array, Array]:
-    """Means, of which the first `count` are live, and labels."""
+def centroids(rows: Array, z: Array, if_empty: Array) -> Array:
+    members = as_float(z == jnp.arange(len(if_empty))[:, None])
+    sizes = members.sum(axis=1, keepdims=True)
+    return jnp.where(sizes > 0, members @ rows / sizes, if_empty)
+
+
+def k_means(key: Array, rows: Array, count: Array, capacity: int) -> Array:
+    """Labels below `count`."""
     slots = jnp.arange(capacity)
 
     def distances(means: Array, count: Array) -> Array:
@@ -25,10 +31,8 @@ def k_means(key: Array, rows: Array, count: Array, capacity: int) -> tuple[Array
 
     def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         z = as_index(distances(carry[0], count).argmin(axis=0))
-        members = as_float(z == slots[:, None])
-        sizes = members.sum(axis=1, keepdims=True)
-        return jnp.where(sizes > 0, members @ rows / sizes, carry[0]), z
+        return centroids(rows, z, carry[0]), z
 
     uniforms = jax.random.uniform(key, (capacity,))
     means = loop(0, count, seed, jnp.zeros((capacity, rows.shape[1])))
-    return loop(0, _LLOYD_STEPS, step, (means, jnp.zeros(len(rows), jnp.int32)))
+    return loop(0, _LLOYD_STEPS, step, (means, jnp.zeros(len(rows), jnp.int32)))[1]

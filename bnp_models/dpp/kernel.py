@@ -13,10 +13,12 @@ from numpyro.distributions import MaskedDistribution
 
 from bnp_models.dpp import program
 from bnp_models.dpp.pilot import needs_pilot, piloted_state
+from bnp_models.dpp.precision import check_float32
 from bnp_models.dpp.problem import Problem
 from bnp_models.dpp.state import MOVES, State, initial_state, with_capacity
 from bnp_models.dpp.transition import next_state
 from bnp_models.inference.kernel import CapacityKernel
+from bnp_models.numerics import is_float32
 
 
 class ReversibleJump(CapacityKernel):
@@ -54,6 +56,8 @@ class ReversibleJump(CapacityKernel):
         if specification is None:
             raise ValueError("ReversibleJump needs a model that calls `dpp.model`.")
         problem = specification()
+        if is_float32():
+            check_float32(problem)
         held = {"X", *("points" if name == "means" else name for name in problem.held)}
         latent = {
             *problem.learned,

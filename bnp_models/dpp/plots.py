@@ -63,7 +63,7 @@ def _gaussians(fit: MixtureFit, columns: list[int]) -> list[tuple[np.ndarray, np
     """Each cluster's median mean and covariance or, without labels, the most probable draw's."""
     if not _has(fit, "means", "covariances"):
         return []
-    pair = {"variable": columns, "other_variable": columns}
+    pair = {"feature": columns, "other_feature": columns}
     if _has(fit, "z"):
         found = fit.cluster_draws().isel(pair).median(["chain", "draw"])
     else:

@@ -17,14 +17,19 @@ from bnp_models.dpp.covariances import bartlett_factor, log_multigamma
 from bnp_models.dpp.gaussians import factor
 from bnp_models.dpp.linalg import cholesky
 from bnp_models.dpp.randomness import draw_noise, log_gamma_draws
+from bnp_models.numerics import is_float32
 
 # As shares of a column's variance.
-_MEAN, _FLOOR = 0.5, 1e-4
+_MEAN, _FLOOR, _FLOAT32_FLOOR = 0.5, 1e-6, 1e-4
+
+
+def _floor() -> float:
+    return _FLOAT32_FLOOR if is_float32() else _FLOOR
 
 
 def _gamma_laws(dimension: int) -> tuple[np.ndarray, float]:
     """The prior's Bartlett gammas: their shapes, and their lower bound."""
-    return (dimension + 1 - np.arange(dimension)) / 2, _FLOOR * (dimension + 1) / (2 * _MEAN)
+    return (dimension + 1 - np.arange(dimension)) / 2, _floor() * (dimension + 1) / (2 * _MEAN)
 
 
 class PooledCovariance(Distribution):
@@ -67,7 +72,7 @@ class PooledCovariance(Distribution):
         )
         # Draws can lie within rounding of the bound.
         return jnp.where(
-            jnp.all(pivots > 0.99 * _FLOOR * self.variances, axis=-1), density, -jnp.inf
+            jnp.all(pivots > 0.99 * _floor() * self.variances, axis=-1), density, -jnp.inf
         )
 
     def update(
@@ -83,7 +88,7 @@ class PooledCovariance(Distribution):
         root = cholesky(factor(jnp.diag(1 / self._scales) + dof * precision_sum).precisions())
         units = 2 * jnp.diag(root) ** 2
         shapes = _gamma_laws(dimension)[0] + count * dof / 2
-        bounds, gammas = _FLOOR * self.variances / units, jnp.diag(cholesky(current)) ** 2 / units
+        bounds, gammas = _floor() * self.variances / units, jnp.diag(cholesky(current)) ** 2 / units
 
         proposed = jnp.exp(log_gamma_draws(key, shapes))
         gammas = jnp.where(proposed > bounds, proposed, gammas)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bnp_models.dpp.bunching import start_metric
 from bnp_models.dpp.covariances import COVARIANCES
 from bnp_models.dpp.prior import Prior, resolve_prior
 from bnp_models.dpp.scaling import center_and_scale
@@ -35,6 +36,7 @@ class Problem:
         rows: The data less `origin`, with zeros in missing cells. Moments about a nearby origin
             keep their precision.
         variances: The columns' variances.
+        start_metric: Multiplies standardised rows for a start's k-means. See `bunching`.
         log_normalizer: The DPP's, unless it depends on a learned hyperparameter.
         held: Values that are held fixed, without padding.
         num_held: The number of components if that is held, and otherwise 0.
@@ -44,6 +46,7 @@ class Problem:
     rows: Any
     origin: Any
     variances: Any
+    start_metric: Any
     incomplete: Incomplete | None
     axes: Any
     prior: dict[str, Any]
@@ -116,7 +119,8 @@ def make_problem(
     )
     rows = np.where(observed, values - origin, 0.0)
     # Far outliers are no part of the origin and scale, and should not set the axes either.
-    axes = _axes(axes, rows[np.all(np.abs(rows) < 100 * scale, axis=1)])
+    is_typical = np.all(np.abs(rows) < 100 * scale, axis=1)
+    axes = _axes(axes, rows[is_typical])
     resolved = resolve_prior(prior, covariance, origin, scale**2)
     arrays = {
         name: np.asarray(value, np.int32 if name == "z" else float)
@@ -128,6 +132,7 @@ def make_problem(
         rows,
         origin,
         scale**2,
+        start_metric(rows[is_typical & observed.all(axis=1)] / scale),
         find_incomplete(observed),
         axes,
         jax.tree.map(lambda leaf: np.asarray(leaf, float), resolved),

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from bnp_models.dpp import checks, plots
 from bnp_models.dpp.analysis import Analysis
 from bnp_models.dpp.data import as_columns, check_rows
+from bnp_models.dpp.precision import check_float32
 from bnp_models.dpp.prediction import log_predictive_by_cluster
 from bnp_models.dpp.scaling import Scaling
 from bnp_models.dpp.state import MOVES
@@ -64,11 +65,12 @@ class MixtureFit(ClusteringFit):
     kind = "dpp"
     plot = plots.overview
     _checks = checks
+    # ArviZ 1.x keeps the names "variable" and "column" for dimensions of its own.
     _dims: ClassVar = {
         "z": ["row"],
         "weights": ["component"],
-        "means": ["component", "variable"],
-        "covariances": ["component", "variable", "other_variable"],
+        "means": ["component", "feature"],
+        "covariances": ["component", "feature", "other_feature"],
     }
     _padding: ClassVar = {"means": np.nan, "covariances": np.nan}
 
@@ -87,6 +89,8 @@ class MixtureFit(ClusteringFit):
         return cls(Analysis.from_record(record))
 
     def _sampler(self, settings: Settings) -> Sampler:
+        if settings.float32:
+            check_float32(self.analysis.problem)
         return self.analysis.sampler()
 
     def _reported(self, draws: Draws) -> Draws:
@@ -104,7 +108,7 @@ class MixtureFit(ClusteringFit):
 
     def _coordinates(self) -> dict[str, pd.Index]:
         variables = self.data.column_names
-        return {"row": self.data.row_names, "variable": variables, "other_variable": variables}
+        return {"row": self.data.row_names, "feature": variables, "other_feature": variables}
 
     @property
     def acceptance(self) -> dict[str, float]:
@@ -131,9 +135,9 @@ class MixtureFit(ClusteringFit):
 
     @cached_property
     def _overlaps(self) -> np.ndarray:
-        return overlaps(
-            self._partition_draws(), self.labels, int(self.posterior["num_components"].max())
-        )
+        # A doubled run keeps the slots of the draws that it thinned out.
+        slots = self.posterior.sizes.get("component", int(self.posterior["num_components"].max()))
+        return overlaps(self._partition_draws(), self.labels, slots)
 
     def cluster_draws(self) -> xr.Dataset:
         """Draws of the weight, mean and covariance of each cluster in `labels`.
@@ -161,7 +165,10 @@ class MixtureFit(ClusteringFit):
 
     def _log_predictive(self, new_rows: Any, shares: np.ndarray) -> np.ndarray:
         """Rows by clusters, when each component belongs to the clusters in these shares."""
-        matched = match_columns(as_columns(new_rows), self.data.column_names)
+        names = self.data.column_names
+        if isinstance(new_rows, pd.Series) and len(names) > 1:
+            new_rows = new_rows.to_frame().T.infer_objects()
+        matched = match_columns(as_columns(new_rows), names)
         values, scaling = np.asarray(check_rows(matched).values), self.scaling
         chosen = spaced(np.arange(len(shares)), _PREDICTION_DRAWS)
         logs = log_predictive_by_cluster(

@@ -4,19 +4,33 @@ import numpy as np
 
 # A finer grid than this share of a column's scale is as good as continuous.
 _COARSE = 0.05
+# The largest share of a rounded column that lone values off its grid may make up.
+_STRAYS = 0.05
 # Unusual, so that the noise is not the very stream from which a user simulated the data.
 _NOISE_SEED = 0x9E3779B97F4A7C15
 
 
-def grid_step(column: np.ndarray) -> float:
-    """The step to which a standardised column was rounded, if it is coarse; otherwise 0."""
-    distinct = np.unique(column[np.abs(column) < 100])
+def _step_between(distinct: np.ndarray) -> float:
     gaps = np.diff(distinct)
-    if len(gaps) < 2 or gaps.min() < _COARSE or len(distinct) > 0.75 * len(column):
+    if len(gaps) < 2 or gaps.min() < _COARSE:
         return 0.0
     multiples = gaps / gaps.min()
     on_grid = np.allclose(multiples, multiples.round(), atol=1e-3) and np.sum(multiples < 1.5) > 1
     return float(gaps.min()) if on_grid else 0.0
+
+
+def grid_step(column: np.ndarray) -> float:
+    """The step to which a standardised column was rounded, if it is coarse; otherwise 0.
+
+    A few lone values may lie off the grid, and so may cells that were filled in with the mean.
+    """
+    distinct, times = np.unique(column[np.abs(column) < 100], return_counts=True)
+    if len(distinct) > 0.75 * len(column):
+        return 0.0
+    is_stray = (times == 1) & (np.sum(times == 1) < _STRAYS * len(column))
+    is_mean = np.abs(distinct) == np.abs(distinct).min(initial=np.inf)
+    step = max(_step_between(distinct), _step_between(distinct[~is_stray]))
+    return step or _step_between(distinct[~is_stray & ~is_mean])
 
 
 def unround(values: np.ndarray, steps: np.ndarray) -> np.ndarray:

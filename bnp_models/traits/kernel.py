@@ -11,7 +11,7 @@ from numpyro import handlers
 from scipy import sparse
 
 from bnp_models.inference.kernel import CapacityKernel
-from bnp_models.numerics import as_float
+from bnp_models.numerics import as_float, is_float32
 from bnp_models.pytrees import is_traced
 from bnp_models.traits import program
 from bnp_models.traits.distributions import LatentClass, TraitAllocation
@@ -114,7 +114,7 @@ def _problem_in(sites: dict[str, Any]) -> Problem:
 
 def check_precision(counts: sparse.csr_array, family: type[Family]) -> None:
     """Refuse a table whose log density float32 would round by more than about a tenth."""
-    if jnp.result_type(float) == np.float64:
+    if not is_float32():
         return
     totals, size = counts.sum(axis=0), counts.shape[0]
     with jax.ensure_compile_time_eval():

@@ -63,7 +63,7 @@ def test_ties_are_treated_as_the_sampler_treats_them():
 def test_replicates_have_the_posteriors_moments():
     result = fit(SCALED)
     weights, means, covariances = (result.posterior[name].fillna(0) for name in PARAMETERS)
-    squares = covariances + means * means.rename(variable="other_variable")
+    squares = covariances + means * means.rename(feature="other_feature")
     rows = np.array(simulate(result, 800))
     rows = rows[np.random.default_rng(0).permutation(800)]
     for drawn, exact in [(rows, means), (rows[..., None] * rows[..., None, :], squares)]:

@@ -1,13 +1,16 @@
 """Results in the user's units, and data as it really comes. Most tests share one compiled shape."""
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
+from numpyro.infer import MCMC
 from scipy import stats
 
 import bnp_models as bnp
 from bnp_models.dpp import Prior, simulate_clusters
-from bnp_models.dpp.ties import originals
+from bnp_models.dpp.ties import grid_step, originals
+from bnp_models.inference.arviz_adapter import import_arviz
 from tests.monte_carlo import assert_mean
 
 MEANS = np.array([[0.0, 0.0, 5.0], [9.0, 0.0, 5.0], [0.0, 9.0, -4.0]])
@@ -99,6 +102,75 @@ def test_awkward_data(name):
     result = fit(X)
     np.testing.assert_array_equal(result.labels, truth)
     assert np.isfinite(result.idata.sample_stats["lp"]).all()
+
+
+@shared
+def test_predictions_from_a_run_whose_thinning_dropped_its_widest_draws():
+    result = fit(TABLE, num_chains=1)
+    is_narrow = result.posterior["num_components"].to_numpy()[0] == 3
+    assert not is_narrow.all()
+    thinned = fit(TABLE, num_chains=1)
+    thinned._draws = jax.tree.map(lambda array: array[:, is_narrow], result._draws)
+    assert thinned.predict(TABLE.iloc[-1]) == [2]
+
+
+@shared
+def test_arviz_summarises_the_draws():
+    draws = fit(TABLE).cluster_draws()[["means"]]
+    table = import_arviz().summary(draws, kind="stats")
+    np.testing.assert_allclose(table["mean"], MEANS.ravel(), atol=1)
+
+
+@shared
+@pytest.mark.parametrize("distance", [30, 900])
+def test_a_small_far_cluster_gets_its_own_mean(distance):
+    rows, _ = simulate_clusters([112, 8], [[0, 0, 0], [distance, 0, 0]])
+    means = fit(rows).clusters(0.999)["means"].isel(cluster=-1, feature=0)
+    assert distance - 4 < means.sel(statistic="lower") < distance
+    assert distance < means.sel(statistic="upper") < distance + 4
+
+
+@shared
+def test_a_far_cluster_leaves_near_ones_apart():
+    rows, truth = simulate_clusters([40] * 3, [[0, 0, 0], [10, 0, 0], [1000, 1000, 0]])
+    np.testing.assert_array_equal(fit(rows).labels, truth)
+
+
+@shared
+@pytest.mark.parametrize("direction", [[1, 0, 0], [0.6, 0.64, 0.48]])
+def test_clusters_in_a_row_are_found_by_every_chain(direction):
+    rows, truth = simulate_clusters([15] * 8, np.outer(14 * np.arange(8), direction))
+    result = fit(rows, num_chains=4)
+    assert result.posterior["num_clusters"].min() == 8
+    np.testing.assert_array_equal(result.labels, truth)
+
+
+@shared
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [(TRUTH > 0, "only two values"), (TABLE["w"].mask(TABLE.index < 3, -99999), "too far")],
+)
+def test_columns_that_the_model_does_not_suit_are_named(column, words):
+    with pytest.warns(bnp.InputWarning, match=f"column 'w' has .*{words}"):
+        fit(TABLE.assign(w=column), num_warmup=1, num_samples=1)
+
+
+@pytest.mark.parametrize("strays", [[], [3.5], [2.2, 4.71], ["mean"] * 20])
+def test_a_rounding_step_survives_a_few_values_off_its_grid(strays):
+    ratings = np.random.default_rng(0).integers(1, 6, 200)
+    column = np.append(ratings, [ratings.mean() if x == "mean" else x for x in strays])
+    assert grid_step((column - column.mean()) / column.std()) == pytest.approx(1 / column.std())
+
+
+def test_float32_refuses_a_column_that_it_cannot_resolve():
+    mcmc = MCMC(bnp.dpp.ReversibleJump(), num_warmup=1, num_samples=1, progress_bar=False)
+    with jax.enable_x64(False), pytest.raises(ValueError, match="Column 1 lies too far from 0"):
+        mcmc.run(jax.random.key(0), ROWS + np.array([0, 1.7e9, 0]))
+
+
+def test_float32_warns_of_collinear_columns():
+    with jax.enable_x64(False), pytest.warns(bnp.InputWarning, match="collinear"):
+        bnp.dpp.ReversibleJump().problem((AWKWARD["collinear"][0],), {})
 
 
 def test_rows_that_rounding_made_equal_are_no_copies():

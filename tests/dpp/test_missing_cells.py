@@ -35,7 +35,7 @@ def pooled_roots(rng, size):
     """
     proposal = stats.gamma([1, 0.4], scale=[3, 5])
     squares = proposal.rvs((size, 2), random_state=rng)
-    weights = stats.chi2.pdf(squares, [3, 2]) / proposal.pdf(squares) * (squares / 6 > 1e-4)
+    weights = stats.chi2.pdf(squares, [3, 2]) / proposal.pdf(squares) * (squares / 6 > 1e-6)
     factors = np.tril(rng.standard_normal((size, 2, 2)), -1)
     factors += np.sqrt(np.maximum(squares, 6e-4))[..., None] * np.eye(2)
     return np.sqrt(np.nanvar(X, axis=0) / 6)[:, None] * factors, weights.prod(axis=1)
