@@ -74,9 +74,9 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
 
 def load_table(options: argparse.Namespace, *amounts: str | None, yes_no: bool) -> pd.DataFrame:
     """The variables, with the column of groups and the columns of `amounts`, such as weights."""
-    reading = file_options(options) | given(options, "missing", "id")
+    reading = file_options(options) | given(options, "missing")
     if options.file is None:
-        for name in [*reading, *(["keep"] if options.keep else [])][:1]:
+        for name in list(reading)[:1]:
             raise ValueError(f"`{name}` has no effect on an example.")
         table = EXAMPLES[options.model][options.example]()
         for name in options.ignore:
@@ -84,6 +84,7 @@ def load_table(options: argparse.Namespace, *amounts: str | None, yes_no: bool) 
         return table.drop(columns=options.ignore)
     table = read_table(
         options.file,
+        id=options.id,
         groups=options.groups,
         ignore=options.ignore,
         amounts=[name for name in amounts if name is not None],

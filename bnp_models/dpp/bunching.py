@@ -9,7 +9,7 @@ import numpy as np
 _MOST_ROWS = 2000
 # Each spacing spans this many rows.
 _SPAN = 4
-# In nats. Evenly spaced clusters, six standard deviations apart, have about 0.5.
+# In nats. Evenly spaced clusters, six standard deviations apart, have about 0.35.
 _LEAST_BUNCHING = 0.3
 _STRETCH = 30.0
 
