@@ -76,6 +76,7 @@ def test_chain_with_an_accelerators_moves_and_shifted_jumps(monkeypatch):
     check_reference(fit.posterior, case)
 
 
+@pytest.mark.slow
 def test_negative_binomial_with_learned_shape_and_partition_prior():
     fixed = {"rate": 9.0, "a": 0.6, "b": 3.0}
     laws = {
@@ -122,6 +123,7 @@ def test_given_groups(groups):
     assert_pmf(draws["num_unseen"], stats.nbinom.pmf(np.arange(200), shape, rate / (rate + p0)))
 
 
+@pytest.mark.slow
 def test_the_number_of_clusters_grows_past_the_first_capacity():
     """With no traits the posterior is the prior, whose mean is over twice that capacity."""
     n, concentration = 90, 110.0
