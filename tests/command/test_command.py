@@ -214,13 +214,14 @@ def test_ctrl_c_writes_what_there_is_and_a_checkpoint_resumes(tmp_path, capsys, 
     monkeypatch.setattr(tqdm, "update", update)
     monkeypatch.setattr("bnp_models.command.write_figure", lambda *_: None)
     plain = ["traits", "--example", "southern_women", "--json", *QUICK, "--num-samples", "600"]
-    arguments = [*plain, "--out", str(tmp_path), "--checkpoint", str(tmp_path / "run.nc")]
+    folder = tmp_path / "not made yet"
+    arguments = [*plain, "--out", str(folder), "--checkpoint", str(folder / "run.nc")]
     assert main(arguments) == 130
     out, err = capsys.readouterr()
     assert json.loads(out)["interrupted"]
     assert "To resume" in err
-    assert 0 < bnp.load(tmp_path / "fit.nc").settings.num_draws < 600
-    assert len(pd.read_csv(tmp_path / "labels.csv")) == 18
+    assert 0 < bnp.load(folder / "fit.nc").settings.num_draws < 600
+    assert len(pd.read_csv(folder / "labels.csv")) == 18
     assert main([*arguments, "--overwrite"]) == 0
     resumed = capsys.readouterr().out
     assert main(plain) == 0

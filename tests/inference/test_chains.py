@@ -82,6 +82,8 @@ def stop_after(monkeypatch, chunks, stop):
 
 
 def press_ctrl_c():
+    # A shell starts background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.raise_signal(signal.SIGINT)
 
 
