@@ -1,6 +1,6 @@
 """One analysis: the user's table and choices, and the problem that they pose to the kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,15 +46,16 @@ class Analysis:
         )
         convert = {"means": scaling.standardize, "covariances": scaling.standardize_covariances}
         held = {n: convert[n](x) if n in convert else x for n, x in self.held.items()}
-        return make_problem(
+        problem = make_problem(
             rows,
             self.covariance,
             self.prior,
             self.axes,
             held,
             standardized=self.standardize,
-            max_components=max(INITIAL_CAPACITY, (self.initial_components or 0) + 2),
         )
+        start = self.initial_components or int(problem.bunches.initial_components[1])
+        return replace(problem, capacity=problem.num_held or max(INITIAL_CAPACITY, start + 2))
 
     @property
     def microseconds_an_iteration(self) -> float:

@@ -79,8 +79,8 @@ def fit(
         fixed: Values to hold, in the user's units, for any of "num_components", "z", "means",
             "weights" and "covariances". Holding any of them holds the number of components.
         store: Which of "z", "weights", "means" and "covariances" to keep, beside the scalars.
-        initial_components: The number of components to start from. By default 6 to 14, at random
-            or, from 50,000 rows, those that a short chain finds in a sample.
+        initial_components: The number of components to start from. By default 6 to 14 at random,
+            or more where the rows show more; from 50,000 rows, those that a short chain finds.
         num_warmup: Iterations to discard in each chain.
         num_samples: Iterations after warm-up in each chain. By default 4,000, falling to 1,000
             for large tables. If `thinning` is left out too, both double until the run converges,

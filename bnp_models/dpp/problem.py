@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from bnp_models.dpp.bunching import start_metric
+from bnp_models.dpp.bunching import Bunches, find_bunches
 from bnp_models.dpp.covariances import COVARIANCES
 from bnp_models.dpp.prior import Prior, resolve_prior
 from bnp_models.dpp.scaling import center_and_scale
@@ -36,7 +36,7 @@ class Problem:
         rows: The data less `origin`, with zeros in missing cells. Moments about a nearby origin
             keep their precision.
         variances: The columns' variances.
-        start_metric: Multiplies standardised rows for a start's k-means. See `bunching`.
+        bunches: Guides a start's k-means.
         log_normalizer: The DPP's, unless it depends on a learned hyperparameter.
         held: Values that are held fixed, without padding.
         num_held: The number of components if that is held, and otherwise 0.
@@ -46,7 +46,7 @@ class Problem:
     rows: Any
     origin: Any
     variances: Any
-    start_metric: Any
+    bunches: Bunches
     incomplete: Incomplete | None
     axes: Any
     prior: dict[str, Any]
@@ -132,7 +132,7 @@ def make_problem(
         rows,
         origin,
         scale**2,
-        start_metric(rows[is_typical & observed.all(axis=1)] / scale),
+        find_bunches(rows[is_typical & observed.all(axis=1)] / scale),
         find_incomplete(observed),
         axes,
         jax.tree.map(lambda leaf: np.asarray(leaf, float), resolved),

@@ -17,8 +17,6 @@ from bnp_models.numerics import as_float
 
 MOVES = ("birth", "death", "split", "merge", "mean")
 PADDED = ("points", "means", "weights", "covariances")
-# The fewest and the most to start with: as a rule, and where the rows are bunched.
-_INITIAL_COMPONENTS, _INITIAL_IF_BUNCHED = (6, 12), (12, 14)
 
 
 class State(NamedTuple):
@@ -68,20 +66,19 @@ def initial_state(
     for name, uniform in zip(problem.learned, uniforms[1:size], strict=True):
         values[name] = initial_value(problem.prior[name], uniform, given.get(name))
 
-    is_bunched = jnp.any(problem.start_metric != jnp.eye(dimension))
-    fewest, most = jnp.array([_INITIAL_COMPONENTS, _INITIAL_IF_BUNCHED])[as_index(is_bunched)]
+    fewest, most = problem.bunches.initial_components
     count = jnp.minimum(fewest + as_index(uniforms[0] * (most - fewest + 1)), 1 + num_rows // 4)
     count = as_index(problem.num_held or jnp.clip(given.get("num_components", count), 1, capacity))
     means, z = jnp.zeros((capacity, dimension)), jnp.zeros(num_rows, jnp.int32)
     pooled = 0.1 * jnp.eye(dimension)
     if num_rows:
         points = jnp.clip(rows / deviations, -20, 20)
-        z = k_means(jax.random.fold_in(key, 1), points @ problem.start_metric, count, capacity)
+        z = k_means(jax.random.fold_in(key, 1), points @ problem.bunches.metric, count, capacity)
         means = centroids(points, z, means)
         residuals = points - means[z]
         within = residuals.T @ residuals / num_rows + 1e-4 * jnp.eye(dimension)
         # A wider one would blur the bunches at the first step.
-        pooled = jnp.where(is_bunched, within, pooled)
+        pooled = jnp.where(problem.bunches.are_found, within, pooled)
     if problem.covariance == "pooled":
         values["pooled_covariance"] = pooled * jnp.outer(deviations, deviations)
     # Tied rows must not give tied means, which the prior rules out.

@@ -145,6 +145,20 @@ def test_clusters_in_a_row_are_found_by_every_chain(direction):
     np.testing.assert_array_equal(result.labels, truth)
 
 
+@pytest.mark.slow
+def test_more_clusters_in_a_row_than_the_usual_start_are_found_by_every_chain():
+    rows, truth = simulate_clusters([16] * 30, np.outer(14 * np.arange(30), [1, 0]))
+    result = fit(rows, num_warmup=1000, num_samples=100, num_chains=4)
+    assert result.posterior["num_clusters"].min() == 30
+    np.testing.assert_array_equal(result.labels, truth)
+
+
+@shared
+def test_one_variable_to_store_needs_no_list():
+    stored = set(fit(TABLE, store="means", num_warmup=1, num_samples=2).posterior)
+    assert stored & {"z", "weights", "means", "covariances"} == {"means"}
+
+
 @shared
 @pytest.mark.parametrize(
     ("column", "words"),
