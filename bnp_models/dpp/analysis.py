@@ -54,7 +54,10 @@ class Analysis:
             held,
             standardized=self.standardize,
         )
-        start = self.initial_components or int(problem.bunches.initial_components[1])
+        bunches = problem.bunches  # only these can make a default start need more room
+        start = self.initial_components or (
+            int(bunches.initial_components[1]) if bunches.are_found else 0
+        )
         return replace(problem, capacity=problem.num_held or max(INITIAL_CAPACITY, start + 2))
 
     @property

@@ -11,7 +11,7 @@ from numpyro.infer.util import log_density
 from scipy import stats
 
 import bnp_models as bnp
-from bnp_models.dpp import Prior, ReversibleJump, model
+from bnp_models.dpp import Prior, ReversibleJump, analysis, model
 from tests.dpp.cases import CASE_NAMES, POSTERIOR_ERROR, REFERENCE_CASES, together
 from tests.monte_carlo import assert_mean, assert_pmf
 
@@ -51,6 +51,7 @@ def test_reference_posteriors_through_fit(case, monkeypatch):
         "standardize": False,
     }
     fit = bnp.dpp.fit(case["X"], num_samples=8000, progress_bar=False, **options)
+    assert fit.analysis.problem.capacity == analysis.INITIAL_CAPACITY
     assert fit.posterior["num_components"].max() > 5
     check(fit.posterior, case)
 
